@@ -1,0 +1,183 @@
+# The loop that every divergence shares: domain check, zeros and extreme magnitudes.
+
+from libc.math cimport INFINITY
+
+from elementary cimport Exponent, Log, log_ratio
+from floats cimport (
+    SIGN_SHIFT, Number, larger, put_together, scale_down, take_apart, to_bits,
+)
+from precision cimport real, word
+
+
+cdef enum Care:
+    # Each formula is compiled once for each level, and a block gets the cheapest that suits it.
+    PLAIN    # positive entries of moderate size
+    ZEROS    # and zeros
+    EXTREME  # and any other finite, non-negative entry
+
+
+cdef struct Parameters:
+    Exponent order   # of p/q in an alpha term
+    Exponent power   # of the weight
+    real scale       # of the term
+    real at_zero_p   # term(0, 1)
+    real at_zero_q   # term(1, 0)
+    real at_zeros    # term(0, 0), which only derivatives need
+    word lowest      # the bits of the least and greatest entries of moderate size
+    word highest
+
+
+cdef struct Block:
+    const real* p
+    const real* q
+    real* out
+    Py_ssize_t n
+    Care care
+    const Parameters* parameters
+
+
+cdef struct Pair:
+    # One positive entry of each argument. Extreme entries share the factor 2**exponent,
+    # which brings the larger near 1 and may cut the smaller short; `whole_*` lose nothing.
+    bint extreme
+    real p
+    real q
+    real exponent
+    Number whole_p
+    Number whole_q
+
+
+ctypedef Log (*Opening)(Pair, const Parameters*) noexcept nogil
+ctypedef Number (*Closing)(Pair, Log, const Parameters*) noexcept nogil
+
+
+cdef struct Factor:
+    # A long formula comes in two parts, because two short loops keep the processor
+    # busier than one long one. A short formula has no opening.
+    Opening opening
+    Closing closing
+
+
+cdef enum:
+    STRIP = 1024 // sizeof(real)  # entries between the passes: few, so that loads never pause
+
+
+cdef inline Pair make_pair(real p, real q, bint extreme) noexcept nogil:
+    if not extreme:
+        return Pair(False, p, q, 0, Number(p, 0), Number(q, 0))
+    cdef Number whole_p = take_apart(p), whole_q = take_apart(q)
+    cdef real exponent = larger(whole_p.exponent, whole_q.exponent)
+    p = whole_p.mantissa * scale_down(whole_p.exponent - exponent)
+    q = whole_q.mantissa * scale_down(whole_q.exponent - exponent)
+    return Pair(True, p, q, exponent, whole_p, whole_q)
+
+
+cdef inline Pair exchanged(Pair x) noexcept nogil:
+    return Pair(x.extreme, x.q, x.p, x.exponent, x.whole_q, x.whole_p)
+
+
+cdef inline Log pair_log(Pair x, real scale) noexcept nogil:
+    """log(p/q), with `near` and `gap` on the scale of x.p."""
+    cdef Log log = log_ratio(x.whole_p.mantissa, x.whole_q.mantissa, scale)
+    if x.extreme:
+        log.octaves += x.whole_p.exponent - x.whole_q.exponent
+        log.near *= scale_down(x.whole_p.exponent - x.exponent)
+        log.gap *= scale_down(x.whole_p.exponent - x.exponent)
+    return log
+
+
+cdef inline word _misfit(real x, Care care, const Parameters* c) noexcept nogil:
+    """A word whose top bit is set if x needs more care than this."""
+    cdef word lowest = 0 if care == EXTREME else c.lowest
+    cdef word highest = to_bits(INFINITY) - 1 if care == EXTREME else c.highest
+    return (to_bits(x) - lowest) | (highest - to_bits(x))
+
+
+cdef inline (real, real) _without_zeros(real p, real q, Care care) noexcept nogil:
+    """In place of a pair with a zero, formulas see an equal pair on the same scale."""
+    if care == PLAIN:
+        return p, q
+    cdef real other = <real>1 if q == <real>0 else q
+    p = other if p == <real>0 else p
+    return p, p if q == <real>0 else q
+
+
+cdef inline word _apply(
+    Factor factor, bint is_term, Care care, Parameters c,
+    const real* ps, const real* qs, real* mantissas, real* exponents, Py_ssize_t n,
+) noexcept nogil:
+    """Write the terms of a strip, or multiply them by a weight. Returns its misfits."""
+    cdef real[STRIP] octaves, near, gap, s, tail
+    cdef word misfits = 0
+    cdef real p, q, limit
+    cdef Log log = Log(0, 0, 0, 0, 0)
+    cdef Pair x
+    cdef Number value
+    cdef Py_ssize_t i
+
+    if factor.opening != NULL:
+        for i in range(n):
+            p, q = _without_zeros(ps[i], qs[i], care)
+            misfits |= _misfit(p, care, &c) | _misfit(q, care, &c)
+            log = factor.opening(make_pair(p, q, care == EXTREME), &c)
+            octaves[i], near[i], gap[i] = log.octaves, log.near, log.gap
+            s[i], tail[i] = log.s, log.tail
+
+    for i in range(n):
+        p, q = _without_zeros(ps[i], qs[i], care)
+        if factor.opening != NULL:
+            log = Log(octaves[i], near[i], gap[i], s[i], tail[i])
+        else:
+            misfits |= _misfit(p, care, &c) | _misfit(q, care, &c)
+        x = make_pair(p, q, care == EXTREME)
+        value = factor.closing(x, log, &c)
+        if not is_term:
+            value.mantissa *= mantissas[i]
+            value.exponent += exponents[i] if care == EXTREME else <real>0
+        elif care != PLAIN:
+            limit = c.at_zeros if qs[i] == <real>0 else c.at_zero_p
+            limit = (limit if ps[i] == <real>0 else c.at_zero_q) * x.q
+            value.mantissa = limit if (ps[i] == <real>0) | (qs[i] == <real>0) else value.mantissa
+        mantissas[i] = value.mantissa
+        if care == EXTREME:
+            exponents[i] = value.exponent
+    return misfits
+
+
+cdef inline bint _evaluate(Block block, Care care, Factor term, Factor weight) noexcept nogil:
+    cdef Parameters c = block.parameters[0]
+    cdef real[STRIP] exponents
+    cdef word misfits = 0
+    cdef bint one_pass = term.opening == NULL and weight.closing == NULL and care != EXTREME
+    cdef const real* p
+    cdef const real* q
+    cdef real* out
+    cdef Py_ssize_t i, n, done = 0
+    while done < block.n:
+        n = block.n if one_pass else min(block.n - done, STRIP)
+        p, q, out = block.p + done, block.q + done, block.out + done
+        misfits |= _apply(term, True, care, c, p, q, out, exponents, n)
+        if weight.closing != NULL:
+            _apply(weight, False, care, c, p, q, out, exponents, n)
+        if care == EXTREME:
+            for i in range(n):
+                out[i] = put_together(Number(out[i], exponents[i]))
+        done += n
+    return not misfits >> SIGN_SHIFT
+
+
+cdef inline bint evaluate_weighted(Block block, Factor term, Factor weight) noexcept nogil:
+    """Write term * weight. Returns false, and leaves rubbish, if an entry needs more care.
+
+    Where an entry is zero, the term is a parameter times the other entry, and the weight
+    is that of the other entry.
+    """
+    if block.care == PLAIN:
+        return _evaluate(block, PLAIN, term, weight)
+    if block.care == ZEROS:
+        return _evaluate(block, ZEROS, term, weight)
+    return _evaluate(block, EXTREME, term, weight)
+
+
+cdef inline bint evaluate(Block block, Opening opening, Closing closing) noexcept nogil:
+    return evaluate_weighted(block, Factor(opening, closing), Factor(NULL, NULL))

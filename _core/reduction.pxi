@@ -1,0 +1,422 @@
+# The driver of every reduction: blocks, tasks and threads.
+#
+# A slice is summarised by two numbers, whose meaning is up to the subclass: a sum and its
+# rounding error, say. Tasks depend on the shape alone and are merged in order, so the number
+# of threads never changes a result.
+
+cdef enum:
+    TASK = 1 << 16            # entries in a task, at least
+    MOST_SEGMENTS = 256       # pieces into which a slice may be cut
+    MOST_PARTIALS = 1 << 17   # summaries of such pieces, in all
+    SHORT_ROW = 32            # shorter rows are transposed, to fill the vectors
+    SIGNAL_INTERVAL = 1 << 26
+
+
+cdef struct Lanes:
+    # Summaries of at most RUN values each
+    real* first
+    real* second
+
+
+cdef struct Summaries:
+    double* first
+    double* second
+
+
+cdef struct Worker:
+    # What one thread owns. Each array holds a block.
+    real* p
+    real* q
+    real* values
+    real* spare
+    Lanes lanes
+    Summaries summaries
+    Summaries others
+    Care care
+    Py_ssize_t since_signals
+
+
+cdef struct Strip:
+    # Rows `start` to `stop` of some neighbouring slices of the virtual array
+    Py_ssize_t outer, start, stop, column, width
+
+
+cdef inline Py_ssize_t ceiling(Py_ssize_t n, Py_ssize_t divisor) noexcept nogil:
+    return (n + divisor - 1) // divisor
+
+
+cdef inline Summaries shifted(Summaries s, Py_ssize_t offset) noexcept nogil:
+    return Summaries(s.first + offset, s.second + offset)
+
+
+cdef inline void copy_summaries(Summaries source, Summaries out, Py_ssize_t n) noexcept nogil:
+    memcpy(out.first, source.first, n * sizeof(double))
+    memcpy(out.second, source.second, n * sizeof(double))
+
+
+cdef inline void widen(Lanes lanes, Summaries out, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out.first[i] = lanes.first[i]
+    for i in range(n):
+        out.second[i] = lanes.second[i]
+
+
+cdef inline void transpose_rows(
+    const real* x, Py_ssize_t count, Py_ssize_t length, real* out
+) noexcept nogil:
+    cdef Py_ssize_t row, i
+    for row in range(count):
+        for i in range(length):
+            out[i * count + row] = x[row * length + i]
+
+
+cdef void transpose(
+    const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t width, real* out
+) noexcept nogil:
+    """Shape (count, length, width) to (length, count, width)."""
+    cdef Py_ssize_t i, size = sizeof(real)
+    if width == 1 and length == 2:  # constant lengths compile to shuffles
+        transpose_rows(x, count, 2, out)
+    elif width == 1 and length == 3:
+        transpose_rows(x, count, 3, out)
+    elif width == 1 and length == 4:
+        transpose_rows(x, count, 4, out)
+    else:
+        for i in range(length):
+            copy_runs(
+                x + i * width, False, count, length * width * size, width, size,
+                out + i * count * width,
+            )
+
+
+cdef void repeat(
+    const double* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t width, real* out
+) noexcept nogil:
+    """Shape (count, width) to (count, length, width). May write LANES entries too many."""
+    cdef Py_ssize_t row, i
+    for row in range(count):
+        if width == 1:
+            for i in range(ceiling(length, LANES)):
+                fill(out + row * length + i * LANES, LANES, <real>x[row])
+        else:
+            copy_runs(
+                x + row * width, False, length, 0, width, sizeof(double),
+                out + row * length * width,
+            )
+
+
+cdef class Reduction:
+    cdef Layout layout
+    cdef Operand[4] operands
+    cdef list patterns
+    cdef Shape shape
+    cdef bint single  # whether results are float32, whatever `real` is
+    cdef char* out
+    cdef tuple arrays
+    cdef ndarray result
+
+    cdef Py_ssize_t block, width, strips, outers_per_task, segments
+    cdef Tasks tasks
+    cdef ndarray partials
+    cdef Summaries pieces
+    cdef bint merged
+
+    # What a subclass supplies
+
+    cdef const real* values(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
+        """Entries of the virtual array."""
+        return read(&self.operands[0], start, n, w.values)
+
+    cdef void summarise_rows(
+        self, Worker* w, const real* x, Py_ssize_t count, Py_ssize_t length, Summaries out
+    ) noexcept nogil:
+        """Summarise contiguous rows, each by itself."""
+
+    cdef void begin(self, Lanes lanes, const real* x, Py_ssize_t n) noexcept nogil:
+        """Give each lane its first value."""
+        memcpy(lanes.first, x, n * sizeof(real))
+        fill(lanes.second, n, 0)
+
+    cdef void absorb(self, Lanes lanes, const real* x, Py_ssize_t n) noexcept nogil:
+        """Give each lane one more value."""
+
+    cdef void merge(self, Summaries s, Summaries others, Py_ssize_t n) noexcept nogil:
+        """Take the others into s."""
+
+    cdef int finish(self, Summaries s, Py_ssize_t n) except -1 nogil:
+        """Leave the results in s.first or, for the FULL shape, what `emit` needs in both."""
+        return 0
+
+    cdef int emit(
+        self, Worker* w, const real* x, Lanes finished, real* out, Py_ssize_t n
+    ) except -1 nogil:
+        """For the FULL shape: one result from each value and the summary of its slice."""
+        return 0
+
+    # Planning
+
+    cdef object compute(
+        self, tuple arrays, axis, Shape shape, bint single, Py_ssize_t block, double empty
+    ):
+        """Run the reduction, once. `empty` is the result of a slice with no entries."""
+        cdef Layout* layout = &self.layout
+        plan_layout(layout, arrays, axis)
+        self.arrays, self.shape, self.single = arrays, shape, single
+        self.result = new_result(layout, shape, single)
+        self.out = <char*>PyArray_DATA(self.result)
+        cdef Py_ssize_t i, size = layout.outer * layout.reduced * layout.inner
+        if size == 0:
+            self.result.fill(empty)
+        else:
+            self.block = min(block, size)
+            for i in range(len(arrays)):
+                describe_operand(&self.operands[i], arrays[i], layout)
+            if size > block:
+                self.patterns = [
+                    repeat_if_short(&self.operands[i], block) for i in range(len(arrays))
+                ]
+            self.plan_tasks()
+            self.run_tasks(size)
+            if self.segments > 1:
+                self.merge_pieces()
+                if shape == FULL:
+                    self.run_tasks(size)
+        if PyArray_NDIM(self.result) == 0:
+            return PyArray_ToScalar(self.out, self.result)
+        return self.result
+
+    cdef int plan_tasks(self) except -1:
+        cdef Layout* layout = &self.layout
+        cdef Py_ssize_t slices = layout.outer * layout.inner
+        self.strips = ceiling(layout.inner, self.block)
+        self.width = min(ceiling(layout.inner, self.strips * LANES) * LANES, self.block)
+        self.width = min(self.width, layout.inner)
+        self.strips = ceiling(layout.inner, self.width)
+        cdef Py_ssize_t strip_size = layout.reduced * self.width
+        self.outers_per_task = ceiling(TASK, strip_size)
+        self.segments = min(
+            strip_size // TASK,
+            MOST_SEGMENTS // (layout.outer * self.strips),
+            MOST_PARTIALS // slices,
+        )
+        if self.segments > 1:
+            self.partials = np.empty((2, self.segments * slices))
+            self.pieces.first = <double*>PyArray_DATA(self.partials)
+            self.pieces.second = self.pieces.first + self.segments * slices
+        self.segments = max(self.segments, 1)
+        return 0
+
+    cdef int run_tasks(self, Py_ssize_t size) except -1:
+        cdef Py_ssize_t groups = ceiling(self.layout.outer, self.outers_per_task)
+        self.tasks = Tasks(groups * self.strips * self.segments, 0, 0)
+        if size < 4 * TASK:
+            return self.work(size >= TASK // 16)
+        run_on_threads(self.run, min(self.tasks.count, size // (2 * TASK)))
+        return 0
+
+    def run(self):
+        """Claim tasks until none is left. Any number of threads may do so at once."""
+        self.work(True)
+
+    cdef int work(self, bint release_gil) except -1:
+        cdef Worker w
+        cdef void* memory = self.allocate(&w, self.block)
+        try:
+            if release_gil:
+                with nogil:
+                    self.do_tasks(&w)
+            else:
+                self.do_tasks(&w)
+        except BaseException:
+            cancel(&self.tasks)
+            raise
+        finally:
+            free(memory)
+        return 0
+
+    cdef void* allocate(self, Worker* w, Py_ssize_t n) except NULL:
+        n = (ceiling(n, LANES) + 1) * LANES  # whole cache lines, and room for `repeat`
+        cdef char* memory = <char*>malloc(n * (6 * sizeof(real) + 4 * sizeof(double)) + 64)
+        if memory == NULL:
+            raise MemoryError
+        cdef double* wide = <double*>(memory + 64 - <size_t>memory % 64)
+        cdef real* x = <real*>(wide + 4 * n)
+        w[0] = Worker(
+            x, x + n, x + 2 * n, x + 3 * n, Lanes(x + 4 * n, x + 5 * n),
+            Summaries(wide, wide + n), Summaries(wide + 2 * n, wide + 3 * n), PLAIN, 0,
+        )
+        return memory
+
+    cdef int merge_pieces(self) except -1:
+        cdef Py_ssize_t i, slices = self.layout.outer * self.layout.inner
+        for i in range(1, self.segments):
+            self.merge(self.pieces, shifted(self.pieces, i * slices), slices)
+        self.finish(self.pieces, slices)
+        self.merged = True
+        if self.shape != FULL:
+            self.store(self.pieces.first, 0, slices)
+        return 0
+
+    # Work
+
+    cdef int do_tasks(self, Worker* w) except -1 nogil:
+        cdef Layout* layout = &self.layout
+        cdef Py_ssize_t task, segment, first, last, outer
+        cdef Strip strip
+        while claim(&self.tasks, &task):
+            w.care = PLAIN
+            first = task // (self.strips * self.segments) * self.outers_per_task
+            last = min(first + self.outers_per_task, layout.outer)
+            if layout.reduced * layout.inner <= self.block:
+                self.do_small_slices(w, first, last)
+                continue
+            segment = task // self.strips % self.segments
+            strip.start = layout.reduced // self.segments * segment
+            strip.stop = strip.start + layout.reduced // self.segments
+            if segment == self.segments - 1:
+                strip.stop = layout.reduced
+            strip.column = task % self.strips * self.width
+            strip.width = min(self.width, layout.inner - strip.column)
+            for outer in range(first, last):
+                strip.outer = outer
+                self.do_strip(w, strip, segment)
+        return 0
+
+    cdef inline const real* fetch(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
+        w.since_signals += n + LANES
+        if w.since_signals > SIGNAL_INTERVAL:
+            w.since_signals = 0
+            check_signals()
+        return self.values(w, start, n)
+
+    cdef int do_small_slices(self, Worker* w, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
+        """Several whole outer indices fit in a block."""
+        cdef Py_ssize_t length = self.layout.reduced, width = self.layout.inner
+        cdef Py_ssize_t count, size = length * width, most = self.block // size
+        cdef const real* x
+        if most > LANES:
+            most -= most % (LANES // 2)
+        while first < last:
+            count = min(most, last - first)
+            x = self.fetch(w, first * size, count * size)
+            self.summarise_block(w, x, count, length, width)
+            self.finish(w.summaries, count * width)
+            if self.shape == FULL:
+                self.spread(w, w.summaries, count, length, width)
+                self.emit(w, x, w.lanes, <real*>self.out + first * size, count * size)
+            else:
+                self.store(w.summaries.first, first * width, count * width)
+            first += count
+        return 0
+
+    cdef void summarise_block(
+        self, Worker* w, const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t width
+    ) noexcept nogil:
+        """Summarise shape (count, length, width) along its middle axis, into w.summaries."""
+        cdef Py_ssize_t row, n = count * width
+        if width == 1 and (length >= SHORT_ROW or length > count):
+            self.summarise_rows(w, x, count, length, w.summaries)
+            return
+        if count > 1 and length > 1:
+            transpose(x, count, length, width, w.spare)
+            x = w.spare
+        for row in range(length):
+            self.add_to_lanes(w, x + row * n, n, n, row, row == length - 1)
+
+    cdef inline void add_to_lanes(
+        self, Worker* w, const real* x, Py_ssize_t n, Py_ssize_t widest, Py_ssize_t step, bint last
+    ) noexcept nogil:
+        """Take in one row of n values. Only the last row may be narrower than the widest."""
+        if step % RUN == 0:
+            self.begin(w.lanes, x, n)
+            widest = n
+        else:
+            self.absorb(w.lanes, x, n)
+        if last or step % RUN == RUN - 1:
+            if step < RUN:
+                widen(w.lanes, w.summaries, widest)
+            else:
+                widen(w.lanes, w.others, widest)
+                self.merge(w.summaries, w.others, widest)
+
+    cdef int do_strip(self, Worker* w, Strip strip, Py_ssize_t segment) except -1 nogil:
+        cdef Py_ssize_t slices = self.layout.outer * self.layout.inner
+        cdef Py_ssize_t place = strip.outer * self.layout.inner + strip.column
+        if self.merged:
+            return self.emit_strip(w, strip, shifted(self.pieces, place))
+        if self.layout.inner == 1:
+            self.summarise_long_row(w, strip)
+        else:
+            self.summarise_columns(w, strip)
+        if is_cancelled(&self.tasks):
+            return 0
+        if self.segments > 1:
+            copy_summaries(w.summaries, shifted(self.pieces, segment * slices + place), strip.width)
+            return 0
+        self.finish(w.summaries, strip.width)
+        if self.shape == FULL:
+            return self.emit_strip(w, strip, w.summaries)
+        self.store(w.summaries.first, place, strip.width)
+        return 0
+
+    cdef inline Py_ssize_t position(self, Strip strip, Py_ssize_t row) noexcept nogil:
+        return (strip.outer * self.layout.reduced + row) * self.layout.inner + strip.column
+
+    cdef inline Py_ssize_t rows_per_block(self, Strip strip) noexcept nogil:
+        cdef Py_ssize_t rows = self.block // strip.width if self.strips == 1 else 1
+        return min(rows - rows % (LANES // 2) if rows > LANES else rows, strip.stop - strip.start)
+
+    cdef int summarise_long_row(self, Worker* w, Strip strip) except -1 nogil:
+        cdef Py_ssize_t n, row = strip.start
+        cdef const real* x
+        while row < strip.stop and not is_cancelled(&self.tasks):
+            n = min(self.block, strip.stop - row)
+            x = self.fetch(w, self.position(strip, row), n)
+            self.summarise_rows(w, x, 1, n, w.summaries if row == strip.start else w.others)
+            if row != strip.start:
+                self.merge(w.summaries, w.others, 1)
+            row += n
+        return 0
+
+    cdef int summarise_columns(self, Worker* w, Strip strip) except -1 nogil:
+        """Narrow rows go side by side in a block, and are folded together at the end."""
+        cdef Py_ssize_t rows = self.rows_per_block(strip), width = strip.width
+        cdef Py_ssize_t n, half, step = 0, row = strip.start
+        cdef const real* x
+        while row < strip.stop and not is_cancelled(&self.tasks):
+            n = min(rows, strip.stop - row) * width
+            x = self.fetch(w, self.position(strip, row), n)
+            row += rows
+            self.add_to_lanes(w, x, n, rows * width, step, row >= strip.stop)
+            step += 1
+        while rows > 1:
+            half = rows // 2
+            rows -= half
+            self.merge(w.summaries, shifted(w.summaries, rows * width), half * width)
+        return 0
+
+    cdef int emit_strip(self, Worker* w, Strip strip, Summaries finished) except -1 nogil:
+        cdef Py_ssize_t start, n, row = strip.start, rows = self.rows_per_block(strip)
+        self.spread(w, finished, 1, rows, strip.width)
+        while row < strip.stop and not is_cancelled(&self.tasks):
+            start, n = self.position(strip, row), min(rows, strip.stop - row) * strip.width
+            self.emit(w, self.fetch(w, start, n), w.lanes, <real*>self.out + start, n)
+            row += rows
+        return 0
+
+    cdef void spread(
+        self, Worker* w, Summaries s, Py_ssize_t count, Py_ssize_t length, Py_ssize_t width
+    ) noexcept nogil:
+        """Give each entry of a block the summary of its slice, in w.lanes."""
+        repeat(s.first, count, length, width, w.lanes.first)
+        repeat(s.second, count, length, width, w.lanes.second)
+
+    cdef void store(self, const double* results, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+        cdef float* narrow = <float*>self.out + start
+        cdef Py_ssize_t i
+        if self.single:
+            for i in range(n):
+                narrow[i] = <float>results[i]
+        else:
+            memcpy(<double*>self.out + start, results, n * sizeof(double))

@@ -1,0 +1,88 @@
+"""Computational information geometry."""
+
+import pkgutil
+
+# In a clone, this folder hides the installed package; look there too, for the compiled core.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+from infogeo import reference
+from infogeo._config import show_config
+from infogeo._threads import threads
+from infogeo.divergences.alpha_beta import (
+    AlphaDivergence,
+    BetaDivergence,
+    ChiSquaredDivergence,
+    ItakuraSaitoDivergence,
+    KLDivergence,
+    SquaredHellinger,
+)
+from infogeo.divergences.base import Divergence
+from infogeo.divergences.csiszar import FDivergence
+from infogeo.divergences.functions import (
+    alpha_divergence,
+    beta_divergence,
+    bhattacharyya_divergence,
+    chi_squared_divergence,
+    f_divergence,
+    itakura_saito_divergence,
+    jeffreys_divergence,
+    jensen_shannon_divergence,
+    kl_divergence,
+    renyi_divergence,
+    squared_hellinger,
+    total_variation,
+)
+from infogeo.divergences.matrices import nearest, pairwise
+from infogeo.divergences.renyi import BhattacharyyaDivergence, RenyiDivergence
+from infogeo.divergences.symmetric import (
+    JeffreysDivergence,
+    JensenShannonDivergence,
+    TotalVariation,
+)
+from infogeo.log_sum_exp import (
+    log_softmax,
+    logit_plus,
+    logsumexp,
+    logsumexp_plus,
+    softmax,
+    softmax_plus,
+)
+
+__all__ = [
+    "AlphaDivergence",
+    "BetaDivergence",
+    "BhattacharyyaDivergence",
+    "ChiSquaredDivergence",
+    "Divergence",
+    "FDivergence",
+    "ItakuraSaitoDivergence",
+    "JeffreysDivergence",
+    "JensenShannonDivergence",
+    "KLDivergence",
+    "RenyiDivergence",
+    "SquaredHellinger",
+    "TotalVariation",
+    "alpha_divergence",
+    "beta_divergence",
+    "bhattacharyya_divergence",
+    "chi_squared_divergence",
+    "f_divergence",
+    "itakura_saito_divergence",
+    "jeffreys_divergence",
+    "jensen_shannon_divergence",
+    "kl_divergence",
+    "log_softmax",
+    "logit_plus",
+    "logsumexp",
+    "logsumexp_plus",
+    "nearest",
+    "pairwise",
+    "reference",
+    "renyi_divergence",
+    "show_config",
+    "softmax",
+    "softmax_plus",
+    "squared_hellinger",
+    "threads",
+    "total_variation",
+]

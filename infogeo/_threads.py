@@ -1,0 +1,152 @@
+"""A small pool of helper threads that survives ``fork``, and the limit on their number."""
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterable
+from queue import SimpleQueue
+from typing import Self, TypeVar
+
+T = TypeVar("T")
+
+_limits: list["threads"] = []
+
+
+class threads:
+    """Use at most `n` threads, in a ``with`` block or else from now on.
+
+    The limit holds for the whole process and overrides ``OMP_NUM_THREADS``. There are never
+    more threads than processors that the process may run on.
+
+    Examples
+    --------
+    >>> with ig.threads(1):
+    ...     ig.total_variation([1, 0], [0, 1])
+    np.float64(1.0)
+    """
+
+    def __init__(self, n: int) -> None:
+        self.n = operator.index(n)
+        if self.n < 1:
+            raise ValueError(f"n is {n}, but at least one thread is needed.")
+        _limits.append(self)
+
+    def __enter__(self) -> Self:
+        if self not in _limits:
+            _limits.append(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self in _limits:
+            _limits.remove(self)
+
+
+def thread_count() -> int:
+    """How many threads the next large call will use."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    processors = allowed or 1
+    for limit in _limits[-1:]:
+        return min(limit.n, processors)
+    # OpenMP allows a list, one number for each level of nesting.
+    requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(requested) or processors, processors) if requested.isdecimal() else processors
+
+
+class _Request:
+    """A call for help, which the caller withdraws if no helper has taken it up in time."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.work = [work]
+        self.busy = threading.Lock()
+        self.error: BaseException | None = None
+
+    def serve(self) -> None:
+        if self.busy.acquire(blocking=False):
+            try:
+                self.work.pop()()
+            except BaseException as error:
+                self.error = error
+            finally:
+                self.busy.release()
+
+    def close(self) -> None:
+        self.busy.acquire()
+        self.work.clear()  # a request left in the queue must not keep arrays alive
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.requests: SimpleQueue[_Request] = SimpleQueue()
+        self.size = 0
+
+    def ask(self, work: Callable[[], None], helpers: int) -> list[_Request]:
+        while self.size < helpers:
+            try:
+                threading.Thread(target=self.serve, name="infogeo", daemon=True).start()
+            except RuntimeError:  # out of threads, or shutting down: the caller can do it all
+                helpers = self.size
+            else:
+                self.size += 1
+        requests = [_Request(work) for _ in range(helpers)]
+        for request in requests:
+            self.requests.put(request)
+        return requests
+
+    def serve(self) -> None:
+        while True:
+            self.requests.get().serve()
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)
+
+_local = threading.local()
+
+
+def run_on_threads(work: Callable[[], None], most: int) -> None:
+    """Call `work` here and on helpers: `most` calls at most, any of which must be able to do all.
+
+    Work that is already shared out is not shared again.
+    """
+    if most < 2 or getattr(_local, "sharing", False):
+        return work()
+
+    def share() -> None:
+        _local.sharing = True
+        try:
+            work()
+        finally:
+            _local.sharing = False
+
+    requests = _pool.ask(share, min(most, thread_count()) - 1)
+    try:
+        share()
+    finally:
+        for request in requests:
+            request.close()
+    for request in requests:
+        if request.error is not None:
+            raise request.error
+    return None
+
+
+def for_each(function: Callable[[T], None], items: Iterable[T]) -> None:
+    """Call `function` on every item, on threads, and stop at the first error."""
+    pending = list(items)[::-1]
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    item = pending.pop()
+                except IndexError:
+                    return
+                function(item)
+        finally:
+            pending.clear()
+
+    run_on_threads(work, len(pending))

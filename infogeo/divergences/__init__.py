@@ -1,0 +1,1 @@
+"""Divergences between non-negative arrays. The public names are exported by `infogeo`."""

@@ -1,0 +1,116 @@
+"""Divergences whose term is in the core."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo._checks import Argument, Array, Axis, OutsideDomain, Result
+from infogeo._variants import core
+from infogeo.divergences import _products, _tiles
+from infogeo.divergences._kernel import LOG_RATIO, Kernel
+from infogeo.divergences.base import Divergence
+
+_DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
+
+
+def sum_kernel(
+    kernel: Kernel, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
+) -> Result:
+    """Sum in float32 arithmetic if that loses nothing. Divisors, being float64, rule it out."""
+    narrow = kernel.suits_single and all(x.dtype.char in "fe" for x in arrays)
+    module = core.single if narrow else core.double
+    return module.sum_terms(kernel.formulas[module], arrays, axis, keepdims, single)
+
+
+def log_ratio(p: Array, q: Array, argument: Argument) -> Array:
+    """log(free/fixed), exact for close pairs. Two zeros count as the free one moving up."""
+    free, fixed = (p, q) if argument == "first" else (q, p)
+    logs = sum_kernel(LOG_RATIO, (free, fixed), (), False, False)
+    return np.where(fixed == 0, np.inf, logs)
+
+
+class Builtin(Divergence):
+    """An immutable divergence that is identified by its constructor's arguments."""
+
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith("infogeo.") and {"term", "slope"} & vars(cls).keys():
+            raise TypeError(
+                f"{cls.__name__} cannot replace a compiled term. Subclass ig.Divergence instead."
+            )
+
+    def _arguments(self) -> tuple[Any, ...]:
+        """What the constructor was given."""
+        return ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self._arguments()))})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Builtin) and self.__reduce__() == other.__reduce__()
+
+    def __hash__(self) -> int:
+        return hash(self.__reduce__())
+
+
+class Compiled(Builtin):
+    """A sum of terms, all of whose work is done in the core."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+
+    @property
+    def degree(self) -> float:
+        """D(cp, cq) = c**degree * D(p, q)."""
+        return self._kernel.degree
+
+    def term(self, p: Array, q: Array) -> Array:
+        return np.asarray(self(p, q, axis=()))
+
+    def _evaluate(
+        self, p: ArrayLike, q: ArrayLike, axis: Axis, keepdims: bool, normalize: bool
+    ) -> Result:
+        # On small arrays Python is the whole cost, so the commonest calls go straight down.
+        if type(p) is np.ndarray and type(q) is np.ndarray and not normalize:
+            dtype, kernel = p.dtype, self._kernel
+            if dtype is q.dtype and (dtype is _DOUBLE or dtype is _SINGLE):
+                single = dtype is _SINGLE
+                module = core.single if single and kernel.suits_single else core.double
+                try:
+                    return module.sum_terms(kernel.formulas[module], (p, q), axis, keepdims, single)
+                except OutsideDomain:
+                    pass  # the general path names the entry
+        return super()._evaluate(p, q, axis, keepdims, normalize)
+
+    def _formula(self) -> Any:
+        return self._kernel.formulas[core.double]
+
+    def _reduce(self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool) -> Result:
+        return sum_kernel(self._kernel, arrays, axis, keepdims, single)
+
+
+class Flat(Compiled):
+    """A Bregman divergence in some representation, so that its pairwise matrix factors.
+
+    Its metric is ``curvature * x**(degree - 2)``.
+    """
+
+    def __init__(self, kernel: Kernel, slopes: tuple[Kernel, Kernel], curvature: float = 1) -> None:
+        super().__init__(kernel)
+        self._slopes = dict(zip(("first", "second"), slopes, strict=True))
+        self._curvature = curvature
+
+    def slope(self, p: Array, q: Array, argument: Argument) -> Array:
+        return np.asarray(self.gradient(p, q, argument))
+
+    def _gradient(self, p: Array, q: Array, argument: Argument, axis: Axis, single: bool) -> Result:
+        return sum_kernel(self._slopes[argument], (p, q), (), False, single)
+
+    def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
+        if not problem.suits_products:
+            return super()._tiles(problem)
+        single = problem.single and self._kernel.suits_single
+        return _products.Products(self, problem, np.float32 if single else np.float64)

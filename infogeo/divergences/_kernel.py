@@ -1,0 +1,48 @@
+"""Handles on the compiled formulas, which exist once for each build of the core."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+
+class _Formulas(dict[Any, Any]):
+    def __init__(self, parameters: dict[str, Any]) -> None:
+        self.parameters = parameters
+
+    def __missing__(self, module: Any) -> Any:
+        return self.setdefault(module, module.Formula(**self.parameters))
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A formula of ``_core/formulas.pxi``, term(p, q) * weight(q), with its parameters."""
+
+    name: str
+    at_zero_p: float  # the term at (0, 1); at (0, q) it is q times as much
+    at_zero_q: float  # the term at (1, 0)
+    at_zeros: float = 0  # the term at (0, 0)
+    scale: float = 1
+    order: float = 0  # the power of p/q in the term
+    power: float = 0  # the power of q in the weight
+    spread: float = 1  # intermediate values reach this power of the entries
+    degree: float = 1  # of homogeneity
+    exchange: bool = False  # whether to exchange p and q first
+
+    @cached_property
+    def formulas(self) -> dict[Any, Any]:
+        """The core's object for this formula, by module."""
+        return _Formulas({name: getattr(self, name) for name in self.__dataclass_fields__})
+
+    @cached_property
+    def suits_single(self) -> bool:
+        """Whether float32 arithmetic is accurate enough: large powers multiply its error."""
+        constants = [self.scale, self.at_zero_p, self.at_zero_q]
+        moderate = all(abs(c) < 1e6 or math.isinf(c) for c in constants)
+        return moderate and max(abs(self.order), abs(self.power)) <= 6
+
+
+# The sum of an array, checked on the way: pass it as both arguments.
+TOTAL = Kernel("first_argument", 0, 1)
+# log(p/q), and 0 at (0, 0).
+LOG_RATIO = Kernel("log_quotient", -math.inf, math.inf)

@@ -1,0 +1,55 @@
+"""Symmetric f-divergences outside the alpha family."""
+
+from math import inf, log
+
+import numpy as np
+
+from infogeo._checks import Argument, Array
+from infogeo.divergences import _products, _tiles
+from infogeo.divergences._compiled import Compiled, log_ratio
+from infogeo.divergences._kernel import Kernel
+from infogeo.divergences.alpha_beta import AlphaDivergence
+
+
+class JensenShannonDivergence(Compiled):
+    """The Jensen-Shannon divergence; see `jensen_shannon_divergence`."""
+
+    symmetric = True
+
+    def __init__(self) -> None:
+        super().__init__(Kernel("jensen_shannon", log(2) / 2, log(2) / 2))
+
+    def slope(self, p: Array, q: Array, argument: Argument) -> Array:
+        # log(2p/(p + q))/2, in a form that neither cancels nor overflows
+        logs = log_ratio(p, q, argument)
+        return np.asarray(np.minimum(logs, 0) - np.log1p(np.expm1(-np.abs(logs)) / 2)) / 2
+
+
+class JeffreysDivergence(Compiled):
+    """The Jeffreys divergence; see `jeffreys_divergence`."""
+
+    symmetric = True
+
+    def __init__(self) -> None:
+        super().__init__(Kernel("jeffreys", inf, inf))
+
+    def slope(self, p: Array, q: Array, argument: Argument) -> Array:
+        logs = log_ratio(p, q, argument)
+        return np.asarray(logs - np.expm1(-logs))
+
+    def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
+        if not problem.suits_products:
+            return super()._tiles(problem)
+        return _products.Sum(self, [AlphaDivergence(alpha)._tiles(problem) for alpha in (-1, 1)])
+
+
+class TotalVariation(Compiled):
+    """The total variation distance; see `total_variation`."""
+
+    symmetric = True
+
+    def __init__(self) -> None:
+        super().__init__(Kernel("absolute_gap", 0.5, 0.5, scale=0.5))
+
+    def slope(self, p: Array, q: Array, argument: Argument) -> Array:
+        return np.asarray(np.sign(log_ratio(p, q, argument))) / 2

@@ -1,0 +1,57 @@
+"""The NumPy twins and the core agree wherever the textbook formulas are sound."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import infogeo as ig
+
+CALLS = [
+    *[(f"{name}_divergence", ()) for name in ["kl", "itakura_saito", "jensen_shannon", "jeffreys"]],
+    *[(f"{name}_divergence", ()) for name in ["chi_squared", "bhattacharyya"]],
+    ("squared_hellinger", ()),
+    ("total_variation", ()),
+    *[("alpha_divergence", (alpha,)) for alpha in (-4, -1, 0.3, 1, 2)],
+    *[("beta_divergence", (beta, "nmf")) for beta in (-1, 0, 0.4, 1, 1.5, 3)],
+    *[("renyi_divergence", (order,)) for order in (0, 0.3, 1, 3, np.inf)],
+]
+
+
+@pytest.mark.parametrize(("name", "parameters"), CALLS, ids=str)
+def test_divergences(name, parameters, rng):
+    p, q = rng.uniform(0.1, 2, (2, 200, 12)) * (rng.random((2, 200, 12)) < 0.9)
+    options = {"axis": 1, "keepdims": True, "normalize": True}
+    expected = getattr(ig, name)(p, q, *parameters, **options)
+    found = getattr(ig.reference, name)(p, q, *parameters, **options)
+    assert_allclose(found, expected, rtol=1e-10, atol=1e-15)
+    assert getattr(ig.reference, name)(*np.float32([p, q]), *parameters, **options).dtype == "f4"
+
+
+def test_f_divergence(rng):
+    p, q = rng.random((2, 30, 4)) * (rng.random((2, 30, 4)) < 0.9)
+    options = {"f": lambda u: u * np.log(u), "at_zero": 0, "at_infinity": np.inf, "axis": 1}
+    assert_allclose(ig.reference.f_divergence(p, q, **options), ig.f_divergence(p, q, **options))
+
+
+@pytest.mark.parametrize("name", ["logsumexp", "logsumexp_plus", "softmax", "log_softmax"])
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_log_sum_exp(name, axis, rng):
+    x = rng.normal(700, 3, (30, 20))
+    assert_allclose(getattr(ig.reference, name)(x, axis), getattr(ig, name)(x, axis), rtol=1e-10)
+
+
+def test_coordinate_maps(rng):
+    theta = rng.normal(size=(30, 5))
+    eta = ig.reference.softmax_plus(theta)
+    assert_allclose(eta, ig.softmax_plus(theta), rtol=1e-13)
+    assert_allclose(ig.reference.logit_plus(eta), ig.logit_plus(eta), atol=1e-13)
+
+
+@pytest.mark.parametrize("name", ["kl", "jensen_shannon", "total_variation"])
+@pytest.mark.parametrize("argument", ["first", "second"])
+def test_nearest(name, argument, rng):
+    X, Y = rng.random((20, 6)), rng.random((50, 6))
+    values, indices = ig.nearest(X, Y, 4, name, argument=argument)
+    found = ig.reference.nearest(X, Y, 4, name, argument=argument)
+    assert_allclose(found[0], values, rtol=1e-10)
+    assert_array_equal(found[1], indices)
