@@ -15,27 +15,27 @@ from numpy cimport (
 )
 
 cimport terms
-from elementary cimport decay, log_one_plus, split_exponent
+from elementary cimport Exponent, decay, log_one_plus, split_exponent
 from floats cimport bit, from_bits, larger, magnitude, to_bits
 from pairs cimport (
-    EXTREME, PLAIN, ZEROS, Block, Care, Factor, Parameters, evaluate, evaluate_weighted,
+    EXTREME, PLAIN, ZEROS, Block, Factor, Parameters, Reading, evaluate, evaluate_weighted,
 )
 from precision cimport EXPONENT_BIAS, FRACTION_BITS, real, word
-from tasks cimport Tasks, cancel, check_signals, claim, is_cancelled
-from vectors cimport LANES, RUN, fill, row_max, row_sum
+from tasks cimport Claim, Tasks, cancel, check_signals, claim, is_cancelled
+from vectors cimport LANES, RUN, STRIP, Stream, fill, prefetch, row_max, row_sum
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from infogeo._checks import OutsideDomain
-from infogeo._threads import run_on_threads
+from infogeo._threads import run_on_threads, thread_count
 
 import_array()
 
 cdef object REAL = np.dtype(np.float32 if sizeof(real) == 4 else np.float64)
 
 cdef enum:
-    BLOCK = 1024  # entries: a few such arrays fit in the first-level cache
+    BLOCK = 8192 // sizeof(real)  # entries: a few such arrays fit in the first-level cache
 
 include "layout.pxi"
 include "operands.pxi"

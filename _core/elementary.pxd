@@ -5,7 +5,7 @@
 from libc.math cimport M_LN2, M_LOG2E
 
 from floats cimport bit, exponent_field, from_bits, larger, rounder, to_bits
-from precision cimport EXPONENT_BIAS, FRACTION_BITS, exp2_tail, log_tail, real, word
+from precision cimport EXPONENT_BIAS, FRACTION_BITS, exp2_near_zero, log_tail, real, word
 
 
 cdef struct Log:
@@ -64,29 +64,28 @@ cdef inline real log_one_plus(real x) noexcept nogil:
     return log_value(log_ratio_with_gap(<real>1 + x, 1, x))
 
 
-cdef inline Exponent split_exponent(double c) noexcept nogil:
+cdef inline Exponent split_exponent(double c, double residue) noexcept nogil:
+    """The number c + residue, which may have more digits than a double."""
     # No ratio spans 2**12 octaves.
     cdef real high = from_bits(to_bits(<real>c) & ~(bit(12) - 1))
-    return Exponent(high, <real>(c - high), <real>(c * M_LOG2E))
+    return Exponent(high, <real>(c - high + residue), <real>(c * M_LOG2E))
 
 
-cdef inline Power power(Log log, Exponent c) noexcept nogil:
-    """(p/q)**c, from its logarithm with scale c.binary.
+cdef inline Log raise_log(Log log, Exponent c) noexcept nogil:
+    """Go on from a logarithm with scale c.binary: c log2(p/q) = octaves + 2s c.binary + tail."""
+    log.tail += c.low * log.octaves
+    log.octaves *= c.high
+    return log
 
-    Whole octaves are set aside exactly, so the error does not grow with p/q.
-    """
-    cdef real small = c.low * log.octaves + log.tail
-    cdef real series = (c.binary + c.binary) * log.s + small
-    cdef real rounded = (c.high * log.octaves + series) + rounder()
+
+cdef inline Power power(Log raised, Exponent c) noexcept nogil:
+    """(p/q)**c. Whole octaves are set aside exactly, so the error does not grow with p/q."""
+    cdef real series = (c.binary + c.binary) * raised.s + raised.tail
+    cdef real rounded = (raised.octaves + series) + rounder()
     cdef real octaves = rounded - rounder()
-    cdef real left_over = c.high * log.octaves - octaves
+    cdef real left_over = raised.octaves - octaves
     cdef word shift = to_bits(rounded) << FRACTION_BITS
-    return Power(octaves, shift, left_over + series, left_over + small)
-
-
-cdef inline real exp2_near_zero(real r, real scale) noexcept nogil:
-    """scale * 2**r, for |r| <= 1/2."""
-    return (r * r) * exp2_tail(r, scale) + (r * (scale * <real>M_LN2) + scale)
+    return Power(octaves, shift, left_over + series, left_over + raised.tail)
 
 
 cdef inline real decay(real x) noexcept nogil:
@@ -94,11 +93,8 @@ cdef inline real decay(real x) noexcept nogil:
     # The power of two is built `lift` octaves too high, to be either normal or exactly zero.
     cdef int lift = FRACTION_BITS + 2
     cdef real offset = rounder() + <real>(EXPONENT_BIAS + lift)
-    cdef Exponent log2 = split_exponent(M_LN2)
-    cdef real log2_error = <real>((log2.low + 2.3190468138462996e-17) * M_LOG2E)  # M_LN2's too
     x = larger(<real>(-M_LN2 * (EXPONENT_BIAS + lift)), x)
     cdef real rounded = x * <real>M_LOG2E + offset
-    cdef real octaves = rounded - offset
-    cdef real r = (x - octaves * log2.high) * <real>M_LOG2E - octaves * log2_error
+    cdef real r = x * <real>M_LOG2E - (rounded - offset)
     cdef real mantissa = exp2_near_zero(r, <real>1 / <real>bit(lift))
     return mantissa * from_bits(to_bits(rounded) << FRACTION_BITS)

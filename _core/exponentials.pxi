@@ -15,23 +15,43 @@ cdef inline (double, double) combine(
     return other_peak if higher else peak, major + (1 + minor) * ratio
 
 
+cdef inline void exponentiate(
+    const real* x, Py_ssize_t n, real peak, real* restrict out, Stream* stream
+) noexcept nogil:
+    cdef Py_ssize_t i
+    while n >= STRIP:
+        prefetch(stream, STRIP)
+        for i in range(STRIP):
+            out[i] = decay(x[i] - peak)
+        x, out, n = x + STRIP, out + STRIP, n - STRIP
+    prefetch(stream, n)
+    for i in range(n):
+        out[i] = decay(x[i] - peak)
+
+
 cdef class LogSumExp(Reduction):
     cdef bint plus  # whether each slice has one more entry, a zero
 
     cdef void summarise_rows(
         self, Worker* w, const real* x, Py_ssize_t count, Py_ssize_t length, Summaries out
     ) noexcept nogil:
-        cdef real* exponentials = w.spare
+        cdef real* terms = w.spare
         cdef Py_ssize_t row, i
         cdef real peak
-        cdef word ties
+        cdef double rest
         for row in range(count):
-            peak, ties = row_max(x, length), 0
-            for i in range(length):
-                ties += x[i] == peak
-                exponentials[i] = <real>0 if x[i] == peak else decay(x[i] - peak)
-            out.first[row] = peak
-            out.second[row] = row_sum(exponentials, length) + (<double>ties - 1)
+            peak = row_max(x, length)
+            if isfinite(peak):
+                exponentiate(x, length, peak, terms, &w.reading.p)
+            else:
+                for i in range(length):
+                    terms[i] = decay(difference(x[i], peak))
+            rest = row_sum(terms, length) - 1
+            if rest < 0.5:  # the peak stands alone, and its 1 has swamped the rest
+                for i in range(length):
+                    terms[i] = <real>0 if terms[i] == <real>1 else terms[i]
+                rest = row_sum(terms, length)
+            out.first[row], out.second[row] = peak, rest
             x += length
 
     cdef void absorb(self, Lanes lanes, const real* x, Py_ssize_t n) noexcept nogil:
@@ -69,7 +89,7 @@ cdef int add_log_weights(Worker* w, const real* x, const real* weights, Py_ssize
     cdef real* out = w.values
     cdef Py_ssize_t i
     fill(w.spare, n, 1)
-    LOG_QUOTIENT.evaluate(&w.care, weights, w.spare, out, n)
+    LOG_QUOTIENT.evaluate(&w.reading, weights, w.spare, out, n)
     for i in range(n):
         out[i] += <real>0 if weights[i] == <real>0 else x[i]
     return 0
@@ -94,7 +114,7 @@ cdef class LogMoment(LogSumExp):
         cdef real order = self.order
         cdef Py_ssize_t i
         p, q = read_pair(self.operands, self.normalise, w, start, n)
-        LOG_QUOTIENT.evaluate(&w.care, p, q, tilt, n)
+        LOG_QUOTIENT.evaluate(&w.reading, p, q, tilt, n)
         for i in range(n):
             out[i] = order * tilt[i]
         add_log_weights(w, out, p, n)

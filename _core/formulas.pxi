@@ -1,65 +1,65 @@
 # Functions of two non-negative arrays, one block at a time: compiled, or written in NumPy.
 
-ctypedef bint (*Kernel)(Block) noexcept nogil
+ctypedef bint (*Kernel)(const Block*) noexcept nogil
 
 
-cdef bint kl(Block block) noexcept nogil:
+cdef bint kl(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.kl)
 
 
-cdef bint alpha(Block block) noexcept nogil:
+cdef bint alpha(const Block* block) noexcept nogil:
     return evaluate(block, terms.open_alpha, terms.alpha)
 
 
-cdef bint beta_below_half(Block block) noexcept nogil:
+cdef bint beta_below_half(const Block* block) noexcept nogil:
     cdef Factor weight = Factor(terms.open_power_of_q, terms.power_of_q)
     return evaluate_weighted(block, Factor(terms.open_alpha, terms.alpha), weight)
 
 
-cdef bint beta_above_half(Block block) noexcept nogil:
+cdef bint beta_above_half(const Block* block) noexcept nogil:
     cdef Factor weight = Factor(terms.open_power_of_q, terms.power_of_q)
     return evaluate_weighted(block, Factor(terms.open_reverse_alpha, terms.reverse_alpha), weight)
 
 
-cdef bint power_gap(Block block) noexcept nogil:
+cdef bint power_gap(const Block* block) noexcept nogil:
     cdef Factor weight = Factor(terms.open_power_of_q, terms.power_of_q)
     return evaluate_weighted(block, Factor(terms.open_alpha, terms.power_gap), weight)
 
 
-cdef bint squared_gap(Block block) noexcept nogil:
+cdef bint squared_gap(const Block* block) noexcept nogil:
     cdef Factor weight = Factor(NULL, terms.second_argument)
     return evaluate_weighted(block, Factor(NULL, terms.chi_squared), weight)
 
 
-cdef bint itakura_saito(Block block) noexcept nogil:
+cdef bint itakura_saito(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.itakura_saito)
 
 
-cdef bint jeffreys(Block block) noexcept nogil:
+cdef bint jeffreys(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.jeffreys)
 
 
-cdef bint jensen_shannon(Block block) noexcept nogil:
+cdef bint jensen_shannon(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.jensen_shannon)
 
 
-cdef bint chi_squared(Block block) noexcept nogil:
+cdef bint chi_squared(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.chi_squared)
 
 
-cdef bint squared_hellinger(Block block) noexcept nogil:
+cdef bint squared_hellinger(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.squared_hellinger)
 
 
-cdef bint absolute_gap(Block block) noexcept nogil:
+cdef bint absolute_gap(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.absolute_gap)
 
 
-cdef bint first_argument(Block block) noexcept nogil:
+cdef bint first_argument(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.first_argument)
 
 
-cdef bint log_quotient(Block block) noexcept nogil:
+cdef bint log_quotient(const Block* block) noexcept nogil:
     return evaluate(block, NULL, terms.log_quotient)
 
 
@@ -81,8 +81,28 @@ cdef dict KERNELS = {
 }
 
 
+cdef inline Reading start_reading() noexcept nogil:
+    return Reading(PLAIN, Stream(0, 0), Stream(0, 0))
+
+
 cdef int refuse() except -1 with gil:
     raise OutsideDomain
+
+
+cdef Exponent exact_exponent(fraction) except *:
+    cdef double rounded = float(fraction)
+    return split_exponent(rounded, float(fraction - type(fraction)(rounded)))
+
+
+cdef void set_moderate_range(Parameters* c, double down, double up) noexcept:
+    """From 2**-down to 2**up, which may hold nothing."""
+    c.lowest, c.highest, c.window, c.plainest = to_bits(2), to_bits(0.5), 0, 0
+    if min(down, up) < 1:
+        return
+    c.lowest, c.highest = to_bits(<real>exp2(-down)), to_bits(<real>exp2(up))
+    c.window = bit(<int>log2((c.highest - c.lowest) * 0.999))
+    # Probabilities reach further down than counts reach up.
+    c.plainest = min(max(to_bits(1) - c.window // 8 * 5, c.lowest), c.highest - c.window)
 
 
 cdef class Formula:
@@ -95,35 +115,53 @@ cdef class Formula:
 
     def __init__(
         self, str name, double at_zero_p, double at_zero_q, double at_zeros=0,
-        double scale=1, double order=0, double power=0, double spread=1, double degree=1,
-        bint exchange=False,
+        double scale=1, order=0, degree=1, double spread=1, bint exchange=False,
     ):
         self.kernel = <Kernel><size_t>KERNELS[name]
         self.exchange = exchange
         self.block = BLOCK
-        cdef double factor = max(1, fabs(order), fabs(at_zero_p) if isfinite(at_zero_p) else 1)
-        factor = max(factor, fabs(at_zero_q) if isfinite(at_zero_q) else 1)
-        # Moderate entries are those for which no intermediate value can leave the range.
-        cdef double up = (EXPONENT_BIAS - 14 - 2 * log2(factor)) / max(spread, fabs(power))
-        cdef double down = up
-        if degree != 1:  # a term that underflowed could not be scaled up again
-            down = min(up, EXPONENT_BIAS - 2 * FRACTION_BITS - 8 - 2 * log2(factor))
-        self.parameters = Parameters(
-            split_exponent(order), split_exponent(power),
-            <real>scale, <real>at_zero_p, <real>at_zero_q, <real>at_zeros,
-            to_bits(<real>exp2(-max(down, -1))), to_bits(<real>exp2(max(up, -1))),
-        )
+        cdef Parameters* c = &self.parameters
+        c.order, c.power = exact_exponent(order), exact_exponent(degree - 1)
+        c.scale, c.at_zeros = <real>scale, <real>at_zeros
+        c.at_zero_p, c.at_zero_q = <real>at_zero_p, <real>at_zero_q
+
+        # Entries are moderate if no intermediate value can leave the range.
+        constants = [abs(x) for x in (1, order, at_zero_p, at_zero_q) if abs(x) < INFINITY]
+        cdef double room = EXPONENT_BIAS - 14 - 2 * log2(max(constants))
+        cdef double up = room / max(spread, fabs(degree - 1)), down = up
+        if degree != 1:  # a term that has underflowed cannot be scaled up again
+            down = min(up, room + 6 - 2 * FRACTION_BITS)
+        set_moderate_range(c, down, up)
 
     cdef int evaluate(
-        self, Care* care, const real* p, const real* q, real* out, Py_ssize_t n
+        self, Reading* reading, const real* p, const real* q, real* out, Py_ssize_t n
     ) except -1 nogil:
-        """`care` is the level to try first. Data tends to stay alike, so it is left raised."""
         if self.exchange:
             p, q = q, p
-        while not self.kernel(Block(p, q, out, n, care[0], &self.parameters)):
-            if care[0] == EXTREME:
+        cdef Py_ssize_t left = n % STRIP, whole = n - left
+        if whole:
+            self.apply(reading, p, q, out, n // STRIP)
+        # Kernels take whole strips only, which spares them a scalar twin for the remainder.
+        cdef real[STRIP] last_p, last_q, last_out
+        if left:
+            fill(last_p, STRIP, 1)
+            fill(last_q, STRIP, 1)
+            memcpy(last_p, p + whole, left * sizeof(real))
+            memcpy(last_q, q + whole, left * sizeof(real))
+            self.apply(reading, last_p, last_q, last_out, 1)
+            memcpy(out + whole, last_out, left * sizeof(real))
+        reading.p.stride = reading.q.stride = 0
+        return 0
+
+    @cython.final
+    cdef inline int apply(
+        self, Reading* reading, const real* p, const real* q, real* out, Py_ssize_t strips
+    ) except -1 nogil:
+        cdef Block block = Block(p, q, out, strips, &self.parameters, reading)
+        while not self.kernel(&block):
+            if reading.care == EXTREME:
                 return refuse()
-            care[0] = ZEROS if care[0] == PLAIN else EXTREME
+            reading.care = ZEROS if reading.care == PLAIN else EXTREME
         return 0
 
 
@@ -138,9 +176,9 @@ cdef class PythonFormula(Formula):
         self.block = 16 * BLOCK
 
     cdef int evaluate(
-        self, Care* care, const real* p, const real* q, real* out, Py_ssize_t n
+        self, Reading* reading, const real* p, const real* q, real* out, Py_ssize_t n
     ) except -1 nogil:
-        Formula.evaluate(self, care, p, q, out, n)
+        Formula.evaluate(self, reading, p, q, out, n)
         return self.call(p, q, out, n)
 
     cdef int call(self, const real* p, const real* q, real* out, Py_ssize_t n) except -1 with gil:

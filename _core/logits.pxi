@@ -55,7 +55,7 @@ cdef class Logit(Reduction):
     ) except -1 nogil:
         cdef real* logs = w.spare
         cdef Py_ssize_t i
-        LOG_QUOTIENT.evaluate(&w.care, x, finished.first, logs, n)
+        LOG_QUOTIENT.evaluate(&w.reading, x, finished.first, logs, n)
         for i in range(n):
             out[i] = <real>-INFINITY if x[i] == <real>0 else logs[i] - finished.second[i]
         return 0

@@ -173,6 +173,12 @@ cdef void gather(const Operand* x, Py_ssize_t start, Py_ssize_t n, real* out) no
         done += runs * length
 
 
+cdef inline Stream stream_from(const Operand* x, Py_ssize_t position) noexcept nogil:
+    """The memory at a position, which may be past the end, if it is one dense run."""
+    cdef bint dense = x.shape[1] == 1 and 0 < x.strides[0] <= 32
+    return Stream(<size_t>x.data + <size_t>position * x.strides[0], x.strides[0] if dense else 0)
+
+
 cdef inline const real* read(
     const Operand* x, Py_ssize_t start, Py_ssize_t n, real* buffer
 ) noexcept nogil:

@@ -4,9 +4,10 @@ from libc.math cimport INFINITY
 
 from elementary cimport Exponent, Log, log_ratio
 from floats cimport (
-    SIGN_SHIFT, Number, larger, put_together, scale_down, take_apart, to_bits,
+    SIGN_SHIFT, Number, bit, larger, put_together, scale_down, take_apart, to_bits,
 )
 from precision cimport real, word
+from vectors cimport STRIP, Stream, prefetch
 
 
 cdef enum Care:
@@ -25,15 +26,24 @@ cdef struct Parameters:
     real at_zeros    # term(0, 0), which only derivatives need
     word lowest      # the bits of the least and greatest entries of moderate size
     word highest
+    word window      # PLAIN's narrower range: a power of two of bit patterns, from `plainest`
+    word plainest
+
+
+cdef struct Reading:
+    # What a thread carries from one block to the next
+    Care care  # the level to try first: data tends to stay alike
+    Stream p
+    Stream q
 
 
 cdef struct Block:
     const real* p
     const real* q
     real* out
-    Py_ssize_t n
-    Care care
+    Py_ssize_t strips
     const Parameters* parameters
+    Reading* reading
 
 
 cdef struct Pair:
@@ -56,10 +66,6 @@ cdef struct Factor:
     # busier than one long one. A short formula has no opening.
     Opening opening
     Closing closing
-
-
-cdef enum:
-    STRIP = 1024 // sizeof(real)  # entries between the passes: few, so that loads never pause
 
 
 cdef inline Pair make_pair(real p, real q, bint extreme) noexcept nogil:
@@ -87,7 +93,9 @@ cdef inline Log pair_log(Pair x, real scale) noexcept nogil:
 
 
 cdef inline word _misfit(real x, Care care, const Parameters* c) noexcept nogil:
-    """A word whose top bit is set if x needs more care than this."""
+    """Bits that, ORed over a block, show whether some x needs more care than this."""
+    if care == PLAIN:
+        return to_bits(x) - c.plainest
     cdef word lowest = 0 if care == EXTREME else c.lowest
     cdef word highest = to_bits(INFINITY) - 1 if care == EXTREME else c.highest
     return (to_bits(x) - lowest) | (highest - to_bits(x))
@@ -104,7 +112,8 @@ cdef inline (real, real) _without_zeros(real p, real q, Care care) noexcept nogi
 
 cdef inline word _apply(
     Factor factor, bint is_term, Care care, Parameters c,
-    const real* ps, const real* qs, real* mantissas, real* exponents, Py_ssize_t n,
+    const real* ps, const real* qs, real* restrict mantissas, real* restrict exponents,
+    Py_ssize_t n, Reading* reading,
 ) noexcept nogil:
     """Write the terms of a strip, or multiply them by a weight. Returns its misfits."""
     cdef real[STRIP] octaves, near, gap, s, tail
@@ -115,6 +124,8 @@ cdef inline word _apply(
     cdef Number value
     cdef Py_ssize_t i
 
+    if is_term:
+        prefetch(&reading.p, n)
     if factor.opening != NULL:
         for i in range(n):
             p, q = _without_zeros(ps[i], qs[i], care)
@@ -123,6 +134,8 @@ cdef inline word _apply(
             octaves[i], near[i], gap[i] = log.octaves, log.near, log.gap
             s[i], tail[i] = log.s, log.tail
 
+    if is_term:
+        prefetch(&reading.q, n)
     for i in range(n):
         p, q = _without_zeros(ps[i], qs[i], care)
         if factor.opening != NULL:
@@ -144,40 +157,39 @@ cdef inline word _apply(
     return misfits
 
 
-cdef inline bint _evaluate(Block block, Care care, Factor term, Factor weight) noexcept nogil:
+cdef inline bint _evaluate(const Block* block, Care care, Factor term, Factor weight) noexcept nogil:
     cdef Parameters c = block.parameters[0]
     cdef real[STRIP] exponents
     cdef word misfits = 0
-    cdef bint one_pass = term.opening == NULL and weight.closing == NULL and care != EXTREME
-    cdef const real* p
-    cdef const real* q
-    cdef real* out
-    cdef Py_ssize_t i, n, done = 0
-    while done < block.n:
-        n = block.n if one_pass else min(block.n - done, STRIP)
-        p, q, out = block.p + done, block.q + done, block.out + done
-        misfits |= _apply(term, True, care, c, p, q, out, exponents, n)
+    cdef const real* p = block.p
+    cdef const real* q = block.q
+    cdef real* out = block.out
+    cdef Reading* reading = block.reading
+    # A formula in one part prefetches for both arguments at once, so it takes shorter steps.
+    cdef Py_ssize_t i, _step, n = STRIP // 2 if term.opening == NULL else STRIP
+    for _step in range(block.strips * (STRIP // n)):
+        misfits |= _apply(term, True, care, c, p, q, out, exponents, n, reading)
         if weight.closing != NULL:
-            _apply(weight, False, care, c, p, q, out, exponents, n)
+            _apply(weight, False, care, c, p, q, out, exponents, n, reading)
         if care == EXTREME:
             for i in range(n):
                 out[i] = put_together(Number(out[i], exponents[i]))
-        done += n
-    return not misfits >> SIGN_SHIFT
+        p, q, out = p + n, q + n, out + n
+    return misfits < (c.window if care == PLAIN else bit(SIGN_SHIFT))
 
 
-cdef inline bint evaluate_weighted(Block block, Factor term, Factor weight) noexcept nogil:
+cdef inline bint evaluate_weighted(const Block* block, Factor term, Factor weight) noexcept nogil:
     """Write term * weight. Returns false, and leaves rubbish, if an entry needs more care.
 
     Where an entry is zero, the term is a parameter times the other entry, and the weight
     is that of the other entry.
     """
-    if block.care == PLAIN:
+    if block.reading.care == PLAIN:
         return _evaluate(block, PLAIN, term, weight)
-    if block.care == ZEROS:
+    if block.reading.care == ZEROS:
         return _evaluate(block, ZEROS, term, weight)
     return _evaluate(block, EXTREME, term, weight)
 
 
-cdef inline bint evaluate(Block block, Opening opening, Closing closing) noexcept nogil:
+cdef inline bint evaluate(const Block* block, Opening opening, Closing closing) noexcept nogil:
     return evaluate_weighted(block, Factor(opening, closing), Factor(NULL, NULL))

@@ -9,6 +9,7 @@ cdef enum:
     MOST_SEGMENTS = 256       # pieces into which a slice may be cut
     MOST_PARTIALS = 1 << 17   # summaries of such pieces, in all
     SHORT_ROW = 32            # shorter rows are transposed, to fill the vectors
+    LOOKAHEAD = 8192 // sizeof(real)  # how far ahead to prefetch
     SIGNAL_INTERVAL = 1 << 26
 
 
@@ -32,17 +33,21 @@ cdef struct Worker:
     Lanes lanes
     Summaries summaries
     Summaries others
-    Care care
+    Reading reading
     Py_ssize_t since_signals
 
 
-cdef struct Strip:
+cdef struct Panel:
     # Rows `start` to `stop` of some neighbouring slices of the virtual array
     Py_ssize_t outer, start, stop, column, width
 
 
 cdef inline Py_ssize_t ceiling(Py_ssize_t n, Py_ssize_t divisor) noexcept nogil:
     return (n + divisor - 1) // divisor
+
+
+cdef inline Py_ssize_t whole_vectors(Py_ssize_t n) noexcept nogil:
+    return n - n % (LANES // 2) if n > LANES else n
 
 
 cdef inline Summaries shifted(Summaries s, Py_ssize_t offset) noexcept nogil:
@@ -116,7 +121,7 @@ cdef class Reduction:
     cdef tuple arrays
     cdef ndarray result
 
-    cdef Py_ssize_t block, width, strips, outers_per_task, segments
+    cdef Py_ssize_t block, width, panels, outers_per_task, segments, lookahead
     cdef Tasks tasks
     cdef ndarray partials
     cdef Summaries pieces
@@ -189,15 +194,18 @@ cdef class Reduction:
     cdef int plan_tasks(self) except -1:
         cdef Layout* layout = &self.layout
         cdef Py_ssize_t slices = layout.outer * layout.inner
-        self.strips = ceiling(layout.inner, self.block)
-        self.width = min(ceiling(layout.inner, self.strips * LANES) * LANES, self.block)
+        self.panels = ceiling(layout.inner, self.block)
+        self.width = min(ceiling(layout.inner, self.panels * STRIP) * STRIP, self.block)
         self.width = min(self.width, layout.inner)
-        self.strips = ceiling(layout.inner, self.width)
-        cdef Py_ssize_t strip_size = layout.reduced * self.width
-        self.outers_per_task = ceiling(TASK, strip_size)
+        self.panels = ceiling(layout.inner, self.width)
+        self.lookahead = LOOKAHEAD
+        if self.panels > 1:
+            self.lookahead = ceiling(LOOKAHEAD, self.width) * layout.inner
+        cdef Py_ssize_t panel_size = layout.reduced * self.width
+        self.outers_per_task = ceiling(TASK, panel_size)
         self.segments = min(
-            strip_size // TASK,
-            MOST_SEGMENTS // (layout.outer * self.strips),
+            panel_size // TASK,
+            MOST_SEGMENTS // (layout.outer * self.panels),
             MOST_PARTIALS // slices,
         )
         if self.segments > 1:
@@ -209,10 +217,12 @@ cdef class Reduction:
 
     cdef int run_tasks(self, Py_ssize_t size) except -1:
         cdef Py_ssize_t groups = ceiling(self.layout.outer, self.outers_per_task)
-        self.tasks = Tasks(groups * self.strips * self.segments, 0, 0)
+        self.tasks = Tasks(groups * self.panels * self.segments, 1, 0, 0)
         if size < 4 * TASK:
             return self.work(size >= TASK // 16)
-        run_on_threads(self.run, min(self.tasks.count, size // (2 * TASK)))
+        threads = min(self.tasks.count, size // (2 * TASK), thread_count())
+        self.tasks.shares = 3 * threads
+        run_on_threads(self.run, threads)
         return 0
 
     def run(self):
@@ -244,7 +254,7 @@ cdef class Reduction:
         cdef real* x = <real*>(wide + 4 * n)
         w[0] = Worker(
             x, x + n, x + 2 * n, x + 3 * n, Lanes(x + 4 * n, x + 5 * n),
-            Summaries(wide, wide + n), Summaries(wide + 2 * n, wide + 3 * n), PLAIN, 0,
+            Summaries(wide, wide + n), Summaries(wide + 2 * n, wide + 3 * n), start_reading(), 0,
         )
         return memory
 
@@ -263,24 +273,28 @@ cdef class Reduction:
     cdef int do_tasks(self, Worker* w) except -1 nogil:
         cdef Layout* layout = &self.layout
         cdef Py_ssize_t task, segment, first, last, outer
-        cdef Strip strip
-        while claim(&self.tasks, &task):
-            w.care = PLAIN
-            first = task // (self.strips * self.segments) * self.outers_per_task
+        cdef Py_ssize_t rows = layout.reduced // self.segments
+        rows -= rows % STRIP if rows > 64 * STRIP else 0
+        cdef Claim mine = Claim(0, 0)
+        cdef Panel panel
+        while claim(&self.tasks, &mine):
+            task = mine.task
+            w.reading.care = PLAIN
+            first = task // (self.panels * self.segments) * self.outers_per_task
             last = min(first + self.outers_per_task, layout.outer)
             if layout.reduced * layout.inner <= self.block:
                 self.do_small_slices(w, first, last)
                 continue
-            segment = task // self.strips % self.segments
-            strip.start = layout.reduced // self.segments * segment
-            strip.stop = strip.start + layout.reduced // self.segments
+            segment = task // self.panels % self.segments
+            panel.start = segment * rows
+            panel.stop = panel.start + rows
             if segment == self.segments - 1:
-                strip.stop = layout.reduced
-            strip.column = task % self.strips * self.width
-            strip.width = min(self.width, layout.inner - strip.column)
+                panel.stop = layout.reduced
+            panel.column = task % self.panels * self.width
+            panel.width = min(self.width, layout.inner - panel.column)
             for outer in range(first, last):
-                strip.outer = outer
-                self.do_strip(w, strip, segment)
+                panel.outer = outer
+                self.do_panel(w, panel, segment)
         return 0
 
     cdef inline const real* fetch(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
@@ -288,6 +302,8 @@ cdef class Reduction:
         if w.since_signals > SIGNAL_INTERVAL:
             w.since_signals = 0
             check_signals()
+        w.reading.p = stream_from(&self.operands[0], start + self.lookahead)
+        w.reading.q = stream_from(&self.operands[1], start + self.lookahead)
         return self.values(w, start, n)
 
     cdef int do_small_slices(self, Worker* w, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
@@ -295,8 +311,7 @@ cdef class Reduction:
         cdef Py_ssize_t length = self.layout.reduced, width = self.layout.inner
         cdef Py_ssize_t count, size = length * width, most = self.block // size
         cdef const real* x
-        if most > LANES:
-            most -= most % (LANES // 2)
+        most = whole_vectors(most)
         while first < last:
             count = min(most, last - first)
             x = self.fetch(w, first * size, count * size)
@@ -328,11 +343,19 @@ cdef class Reduction:
         self, Worker* w, const real* x, Py_ssize_t n, Py_ssize_t widest, Py_ssize_t step, bint last
     ) noexcept nogil:
         """Take in one row of n values. Only the last row may be narrower than the widest."""
+        cdef Py_ssize_t length, done = 0
+        cdef Lanes lanes
+        while done < n:
+            length = min(n - done, STRIP) if w.reading.p.stride else n
+            lanes = Lanes(w.lanes.first + done, w.lanes.second + done)
+            prefetch(&w.reading.p, length)
+            if step % RUN == 0:
+                self.begin(lanes, x + done, length)
+            else:
+                self.absorb(lanes, x + done, length)
+            done += length
         if step % RUN == 0:
-            self.begin(w.lanes, x, n)
             widest = n
-        else:
-            self.absorb(w.lanes, x, n)
         if last or step % RUN == RUN - 1:
             if step < RUN:
                 widen(w.lanes, w.summaries, widest)
@@ -340,55 +363,55 @@ cdef class Reduction:
                 widen(w.lanes, w.others, widest)
                 self.merge(w.summaries, w.others, widest)
 
-    cdef int do_strip(self, Worker* w, Strip strip, Py_ssize_t segment) except -1 nogil:
+    cdef int do_panel(self, Worker* w, Panel panel, Py_ssize_t segment) except -1 nogil:
         cdef Py_ssize_t slices = self.layout.outer * self.layout.inner
-        cdef Py_ssize_t place = strip.outer * self.layout.inner + strip.column
+        cdef Py_ssize_t place = panel.outer * self.layout.inner + panel.column
         if self.merged:
-            return self.emit_strip(w, strip, shifted(self.pieces, place))
+            return self.emit_panel(w, panel, shifted(self.pieces, place))
         if self.layout.inner == 1:
-            self.summarise_long_row(w, strip)
+            self.summarise_long_row(w, panel)
         else:
-            self.summarise_columns(w, strip)
+            self.summarise_columns(w, panel)
         if is_cancelled(&self.tasks):
             return 0
         if self.segments > 1:
-            copy_summaries(w.summaries, shifted(self.pieces, segment * slices + place), strip.width)
+            copy_summaries(w.summaries, shifted(self.pieces, segment * slices + place), panel.width)
             return 0
-        self.finish(w.summaries, strip.width)
+        self.finish(w.summaries, panel.width)
         if self.shape == FULL:
-            return self.emit_strip(w, strip, w.summaries)
-        self.store(w.summaries.first, place, strip.width)
+            return self.emit_panel(w, panel, w.summaries)
+        self.store(w.summaries.first, place, panel.width)
         return 0
 
-    cdef inline Py_ssize_t position(self, Strip strip, Py_ssize_t row) noexcept nogil:
-        return (strip.outer * self.layout.reduced + row) * self.layout.inner + strip.column
+    cdef inline Py_ssize_t position(self, Panel panel, Py_ssize_t row) noexcept nogil:
+        return (panel.outer * self.layout.reduced + row) * self.layout.inner + panel.column
 
-    cdef inline Py_ssize_t rows_per_block(self, Strip strip) noexcept nogil:
-        cdef Py_ssize_t rows = self.block // strip.width if self.strips == 1 else 1
-        return min(rows - rows % (LANES // 2) if rows > LANES else rows, strip.stop - strip.start)
+    cdef inline Py_ssize_t rows_per_block(self, Panel panel) noexcept nogil:
+        cdef Py_ssize_t rows = self.block // panel.width if self.panels == 1 else 1
+        return min(whole_vectors(rows), panel.stop - panel.start)
 
-    cdef int summarise_long_row(self, Worker* w, Strip strip) except -1 nogil:
-        cdef Py_ssize_t n, row = strip.start
+    cdef int summarise_long_row(self, Worker* w, Panel panel) except -1 nogil:
+        cdef Py_ssize_t n, row = panel.start
         cdef const real* x
-        while row < strip.stop and not is_cancelled(&self.tasks):
-            n = min(self.block, strip.stop - row)
-            x = self.fetch(w, self.position(strip, row), n)
-            self.summarise_rows(w, x, 1, n, w.summaries if row == strip.start else w.others)
-            if row != strip.start:
+        while row < panel.stop and not is_cancelled(&self.tasks):
+            n = min(self.block, panel.stop - row)
+            x = self.fetch(w, self.position(panel, row), n)
+            self.summarise_rows(w, x, 1, n, w.summaries if row == panel.start else w.others)
+            if row != panel.start:
                 self.merge(w.summaries, w.others, 1)
             row += n
         return 0
 
-    cdef int summarise_columns(self, Worker* w, Strip strip) except -1 nogil:
+    cdef int summarise_columns(self, Worker* w, Panel panel) except -1 nogil:
         """Narrow rows go side by side in a block, and are folded together at the end."""
-        cdef Py_ssize_t rows = self.rows_per_block(strip), width = strip.width
-        cdef Py_ssize_t n, half, step = 0, row = strip.start
+        cdef Py_ssize_t rows = self.rows_per_block(panel), width = panel.width
+        cdef Py_ssize_t n, half, step = 0, row = panel.start
         cdef const real* x
-        while row < strip.stop and not is_cancelled(&self.tasks):
-            n = min(rows, strip.stop - row) * width
-            x = self.fetch(w, self.position(strip, row), n)
+        while row < panel.stop and not is_cancelled(&self.tasks):
+            n = min(rows, panel.stop - row) * width
+            x = self.fetch(w, self.position(panel, row), n)
             row += rows
-            self.add_to_lanes(w, x, n, rows * width, step, row >= strip.stop)
+            self.add_to_lanes(w, x, n, rows * width, step, row >= panel.stop)
             step += 1
         while rows > 1:
             half = rows // 2
@@ -396,11 +419,11 @@ cdef class Reduction:
             self.merge(w.summaries, shifted(w.summaries, rows * width), half * width)
         return 0
 
-    cdef int emit_strip(self, Worker* w, Strip strip, Summaries finished) except -1 nogil:
-        cdef Py_ssize_t start, n, row = strip.start, rows = self.rows_per_block(strip)
-        self.spread(w, finished, 1, rows, strip.width)
-        while row < strip.stop and not is_cancelled(&self.tasks):
-            start, n = self.position(strip, row), min(rows, strip.stop - row) * strip.width
+    cdef int emit_panel(self, Worker* w, Panel panel, Summaries finished) except -1 nogil:
+        cdef Py_ssize_t start, n, row = panel.start, rows = self.rows_per_block(panel)
+        self.spread(w, finished, 1, rows, panel.width)
+        while row < panel.stop and not is_cancelled(&self.tasks):
+            start, n = self.position(panel, row), min(rows, panel.stop - row) * panel.width
             self.emit(w, self.fetch(w, start, n), w.lanes, <real*>self.out + start, n)
             row += rows
         return 0

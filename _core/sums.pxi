@@ -44,8 +44,17 @@ cdef class Sum(Reduction):
 
     cdef const real* values(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
         p, q = read_pair(self.operands, self.normalise, w, start, n)
-        self.formula.evaluate(&w.care, p, q, w.values, n)
+        self.formula.evaluate(&w.reading, p, q, w.values, n)
         return w.values
+
+    cdef int do_small_slices(self, Worker* w, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
+        if self.layout.reduced > 1 or self.single != (sizeof(real) == 4):
+            return Reduction.do_small_slices(self, w, first, last)
+        while first < last:  # nothing to add or convert: terms go straight into the result
+            w.values = <real*>self.out + first
+            self.fetch(w, first, min(self.block, last - first))
+            first += self.block
+        return 0
 
     cdef void summarise_block(
         self, Worker* w, const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t width

@@ -3,11 +3,11 @@
 from libc.math cimport M_LN2, sqrt, sqrtf
 
 from elementary cimport (
-    Log, Power, exp2_near_zero, log_ratio, log_ratio_with_gap, log_value, power,
+    Log, Power, log_ratio, log_ratio_with_gap, log_value, power, raise_log,
 )
 from floats cimport Number, from_bits, larger, magnitude, scale_down, to_bits
 from pairs cimport Pair, Parameters, exchanged, pair_log
-from precision cimport exp2_tail, real
+from precision cimport exp2_near_zero, exp2_tail, real
 
 
 cdef inline real _kl(real p, real q, Log log) noexcept nogil:
@@ -49,7 +49,7 @@ cdef inline (Pair, Log, real) _lift(Pair x, Log log, Power raised) noexcept nogi
 
 
 cdef inline Log open_alpha(Pair x, const Parameters* c) noexcept nogil:
-    return pair_log(x, c.order.binary)
+    return raise_log(pair_log(x, c.order.binary), c.order)
 
 
 cdef inline Number alpha(Pair x, Log log, const Parameters* c) noexcept nogil:
@@ -63,7 +63,7 @@ cdef inline Number alpha(Pair x, Log log, const Parameters* c) noexcept nogil:
     x, log, lifted = _lift(x, log, raised)
     cdef real curved = raised.r * raised.r * exp2_tail(raised.r, c.scale)
     curved += raised.remainder * (c.scale * <real>M_LN2)
-    cdef real linear = log.s * (<real>2 * (lifted - log.near) - log.gap) + (x.q - log.near)
+    cdef real linear = log.s * ((lifted - log.near) + (lifted - log.near - log.gap)) + (x.q - log.near)
     cdef real rest = c.scale * (lifted - x.q) + c.scale * (c.order.high + c.order.low) * linear
     return Number(lifted * curved + rest, x.exponent)
 
@@ -120,7 +120,7 @@ cdef inline Log open_power_of_q(Pair x, const Parameters* c) noexcept nogil:
     cdef Log log = log_ratio(x.whole_q.mantissa, 1, c.power.binary)
     if x.extreme:
         log.octaves += x.whole_q.exponent
-    return log
+    return raise_log(log, c.power)
 
 
 cdef inline Number power_of_q(Pair x, Log log, const Parameters* c) noexcept nogil:

@@ -82,13 +82,13 @@ cdef struct Overlaps:
     real* terms
     real* alone
     real** targets
-    Care care
+    Reading reading
 
 
 cdef int flush_overlaps(Formula formula, Overlaps* queue) except -1 nogil:
     cdef Py_ssize_t i
     if queue.count:
-        formula.evaluate(&queue.care, queue.p, queue.q, queue.terms, queue.count)
+        formula.evaluate(&queue.reading, queue.p, queue.q, queue.terms, queue.count)
     for i in range(queue.count):
         queue.targets[i][0] += queue.alone[i] - queue.terms[i]
     queue.count = 0
@@ -142,7 +142,7 @@ def add_overlaps(
     cdef real* memory = <real*>PyArray_DATA(numbers)
     cdef Overlaps queue = Overlaps(
         0, memory, memory + block, memory + 2 * block, memory + 3 * block,
-        <real**>PyArray_DATA(pointers), PLAIN,
+        <real**>PyArray_DATA(pointers), start_reading(),
     )
     cdef real* row
     with nogil:

@@ -1,12 +1,32 @@
 # Small loops over contiguous memory, written so that they vectorise without reassociation.
 
-from floats cimport larger
-from precision cimport real
+from floats cimport from_bits, to_bits
+from precision cimport real, signed_word, word
 
 cdef enum:
     LANES = 128 // sizeof(real)
     # Values are added in `real` at most this many at a time; longer sums are kept in double.
     RUN = 32
+    # Loops that read memory go this many entries at a time, and prefetch as many in between.
+    # Twice as many requests at once would stall the processor.
+    STRIP = 1024 // sizeof(real)
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void*)
+
+
+cdef struct Stream:
+    # Memory that will soon be needed: as much is asked for as is being worked on. The
+    # processor's own prefetcher stops whenever a loop turns to data that is in the cache.
+    size_t address
+    size_t stride  # zero if there is nothing to ask for
+
+
+cdef inline void prefetch(Stream* stream, Py_ssize_t entries) noexcept nogil:
+    cdef size_t line, size = entries * stream.stride
+    for line in range((size + 63) // 64):
+        __builtin_prefetch(<const void*>(stream.address + 64 * line))
+    stream.address += size
 
 
 cdef inline void fill(real* out, Py_ssize_t n, real value) noexcept nogil:
@@ -15,43 +35,48 @@ cdef inline void fill(real* out, Py_ssize_t n, real value) noexcept nogil:
         out[i] = value
 
 
-cdef inline real _join(real x, real y, bint maximum) noexcept nogil:
-    return larger(x, y) if maximum else x + y
-
-
-cdef inline real _fold(const real* x, Py_ssize_t n, bint maximum) noexcept nogil:
-    """The sum or the maximum of n >= 1 values."""
-    cdef real[LANES] lanes
-    cdef Py_ssize_t i, lane, done = 1
-    cdef real total = x[0]
-    if n >= LANES:
-        for lane in range(LANES):
-            lanes[lane] = x[lane]
-        for i in range(1, n // LANES):
-            for lane in range(LANES):
-                lanes[lane] = _join(lanes[lane], x[i * LANES + lane], maximum)
-        for lane in range(LANES // 2):
-            lanes[lane] = _join(lanes[lane], lanes[lane + LANES // 2], maximum)
-        for lane in range(LANES // 4):
-            lanes[lane] = _join(lanes[lane], lanes[lane + LANES // 4], maximum)
-        for lane in range(LANES // 8):
-            lanes[lane] = _join(lanes[lane], lanes[lane + LANES // 8], maximum)
-        total = lanes[0]
-        for lane in range(1, LANES // 8):
-            total = _join(total, lanes[lane], maximum)
-        done = n - n % LANES
-    for i in range(done, n):
-        total = _join(total, x[i], maximum)
-    return total
-
-
 cdef inline real row_max(const real* x, Py_ssize_t n) noexcept nogil:
-    return _fold(x, n, True)
+    """The greatest of n >= 1 values; with a NaN among them, any of them."""
+    # Only integer maxima vectorise. Bits sort as their floats do, but backwards if negative.
+    cdef const real* upper = x + n - n // 2
+    cdef signed_word a, b, least = <signed_word>to_bits(x[n // 2]), greatest = least
+    cdef Py_ssize_t i
+    for i in range(n // 2):
+        a, b = <signed_word>to_bits(x[i]), <signed_word>to_bits(upper[i])
+        least, greatest = min(least, min(a, b)), max(greatest, max(a, b))
+    return from_bits(<word>(least if greatest < 0 else greatest))
+
+
+cdef inline real _short_sum(const real* x, Py_ssize_t n) noexcept nogil:
+    cdef real[LANES] lanes
+    cdef Py_ssize_t i, lane, done = 0
+    cdef real total = 0
+    if n >= LANES:
+        fill(lanes, LANES, 0)
+        while done + 2 * LANES <= n:  # adding pairs first halves the chain of dependencies
+            for lane in range(LANES):
+                lanes[lane] += x[done + lane] + x[done + LANES + lane]
+            done += 2 * LANES
+        if done + LANES <= n:
+            for lane in range(LANES):
+                lanes[lane] += x[done + lane]
+            done += LANES
+        for lane in range(LANES // 2):
+            lanes[lane] += lanes[lane + LANES // 2]
+        for lane in range(LANES // 4):
+            lanes[lane] += lanes[lane + LANES // 4]
+        for lane in range(LANES // 8):
+            lanes[lane] += lanes[lane + LANES // 8]
+        for lane in range(LANES // 8):
+            total += lanes[lane]
+    for i in range(done, n):
+        total += x[i]
+    return total
 
 
 cdef inline double row_sum(const real* x, Py_ssize_t n) noexcept nogil:
     cdef double total = 0
     while n > 0:
-        total += _fold(x, min(n, RUN * LANES), False)
+        total += _short_sum(x, min(n, RUN * LANES))
         x, n = x + RUN * LANES, n - RUN * LANES
     return total

@@ -107,12 +107,12 @@ if hasattr(os, "register_at_fork"):
 _local = threading.local()
 
 
-def run_on_threads(work: Callable[[], None], most: int) -> None:
-    """Call `work` here and on helpers: `most` calls at most, any of which must be able to do all.
+def run_on_threads(work: Callable[[], None], count: int) -> None:
+    """Call `work` here and on up to `count` - 1 helpers. Any one call must be able to do it all.
 
     Work that is already shared out is not shared again.
     """
-    if most < 2 or getattr(_local, "sharing", False):
+    if count < 2 or getattr(_local, "sharing", False):
         return work()
 
     def share() -> None:
@@ -122,7 +122,7 @@ def run_on_threads(work: Callable[[], None], most: int) -> None:
         finally:
             _local.sharing = False
 
-    requests = _pool.ask(share, min(most, thread_count()) - 1)
+    requests = _pool.ask(share, count - 1)
     try:
         share()
     finally:
@@ -149,4 +149,4 @@ def for_each(function: Callable[[T], None], items: Iterable[T]) -> None:
         finally:
             pending.clear()
 
-    run_on_threads(work, len(pending))
+    run_on_threads(work, min(len(pending), thread_count()))

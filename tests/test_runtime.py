@@ -43,7 +43,8 @@ def large_results(rng):
 def test_the_same_bits_on_any_number_of_threads(count, monkeypatch):
     with ig.threads(1):
         alone = list(large_results(np.random.default_rng(1)))
-    monkeypatch.setattr(_threads, "thread_count", lambda: count)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(count), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     for found, expected in zip(large_results(np.random.default_rng(1)), alone, strict=True):
         assert_array_equal(found, expected)
 

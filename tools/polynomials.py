@@ -21,6 +21,11 @@ def exp2_tail(r: mp.mpf) -> mp.mpf:
     return mp.ln2**2 * mp.hyp1f1(1, 3, r * mp.ln2) / 2
 
 
+def exp2_slope(r: mp.mpf) -> mp.mpf:
+    """(2**r - 1)/r."""
+    return mp.ln2 * mp.hyp1f1(1, 2, r * mp.ln2)
+
+
 def show(function: Callable[[mp.mpf], mp.mpf], interval: list[float], terms: int) -> None:
     coefficients, error = mp.chebyfit(function, interval, terms, error=True)
     print(f"  {function.__name__}, error {mp.nstr(error, 2)}, highest power first:")
@@ -33,3 +38,4 @@ if __name__ == "__main__":
         print(precision)
         show(log_tail, [0, 0.2**2], log_terms)
         show(exp2_tail, [-0.5, 0.5], exp_terms)
+        show(exp2_slope, [-0.5, 0.5], exp_terms)

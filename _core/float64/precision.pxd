@@ -1,10 +1,11 @@
 # All that the kernels know of float64. The build chooses this file or its float32 twin.
 # tools/polynomials.py derives the coefficients.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
 ctypedef double real
 ctypedef uint64_t word
+ctypedef int64_t signed_word
 
 cdef enum:
     FRACTION_BITS = 52
@@ -37,3 +38,18 @@ cdef inline real exp2_tail(real r, real scale) noexcept nogil:
     odd = odd * square + scale * 0.0013333558146423213
     odd = odd * square + scale * 0.05550410866482158
     return odd * r + even
+
+
+cdef inline real exp2_near_zero(real r, real scale) noexcept nogil:
+    """scale * 2**r, for |r| <= 1/2."""
+    cdef real total = scale * 7.070977866508138e-09
+    total = total * r + scale * 1.0205905413765595e-07
+    total = total * r + scale * 1.3215451633221434e-06
+    total = total * r + scale * 1.5252672924850737e-05
+    total = total * r + scale * 0.00015403530424776529
+    total = total * r + scale * 0.0013333558200794592
+    total = total * r + scale * 0.009618129107618665
+    total = total * r + scale * 0.05550410866465167
+    total = total * r + scale * 0.24022650695910075
+    total = total * r + scale * 0.6931471805599462
+    return total * r + scale

@@ -1,5 +1,7 @@
 """Divergences whose term is in the core."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,7 +67,7 @@ class Compiled(Builtin):
     @property
     def degree(self) -> float:
         """D(cp, cq) = c**degree * D(p, q)."""
-        return self._kernel.degree
+        return float(self._kernel.degree)
 
     def term(self, p: Array, q: Array) -> Array:
         return np.asarray(self(p, q, axis=()))
@@ -98,10 +100,16 @@ class Flat(Compiled):
     Its metric is ``curvature * x**(degree - 2)``.
     """
 
-    def __init__(self, kernel: Kernel, slopes: tuple[Kernel, Kernel], curvature: float = 1) -> None:
+    def __init__(
+        self, kernel: Kernel, slopes: Callable[[], tuple[Kernel, Kernel]], curvature: float = 1
+    ) -> None:
         super().__init__(kernel)
-        self._slopes = dict(zip(("first", "second"), slopes, strict=True))
+        self._make_slopes = slopes  # most objects are never asked for a gradient
         self._curvature = curvature
+
+    @cached_property
+    def _slopes(self) -> dict[str, Kernel]:
+        return dict(zip(("first", "second"), self._make_slopes(), strict=True))
 
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
         return np.asarray(self.gradient(p, q, argument))

@@ -2,8 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
+
+Exact: TypeAlias = Fraction | int
 
 
 class _Formulas(dict[Any, Any]):
@@ -23,10 +26,9 @@ class Kernel:
     at_zero_q: float  # the term at (1, 0)
     at_zeros: float = 0  # the term at (0, 0)
     scale: float = 1
-    order: float = 0  # the power of p/q in the term
-    power: float = 0  # the power of q in the weight
+    order: Exact = 0  # the power of p/q in the term
     spread: float = 1  # intermediate values reach this power of the entries
-    degree: float = 1  # of homogeneity
+    degree: Exact = 1  # of homogeneity; a weight is q**(degree - 1)
     exchange: bool = False  # whether to exchange p and q first
 
     @cached_property
@@ -39,7 +41,7 @@ class Kernel:
         """Whether float32 arithmetic is accurate enough: large powers multiply its error."""
         constants = [self.scale, self.at_zero_p, self.at_zero_q]
         moderate = all(abs(c) < 1e6 or math.isinf(c) for c in constants)
-        return moderate and max(abs(self.order), abs(self.power)) <= 6
+        return moderate and max(abs(self.order), abs(self.degree - 1)) <= 6
 
 
 # The sum of an array, checked on the way: pass it as both arguments.

@@ -8,6 +8,7 @@ With c amid the data, every part is of the size of a typical entry, and so only 
 below that cancel. Those are recognised from a bound on the error, and computed directly.
 """
 
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -44,8 +45,10 @@ class Products(Tiles):
         centre = problem.typical_row()
         centre[centre == 0] = centre[centre > 0].min(initial=reach)
         self.centre = np.clip(centre, 1 / reach, reach).astype(dtype)
-        metric = divergence._curvature * self.centre.astype(float) ** (degree / 2) / self.centre
-        self.inverse_root_metric = (divergence._curvature**0.5 / metric).astype(dtype)
+        exponent = 1 - Fraction(divergence._kernel.degree, 2)
+        parts = float(exponent), float(exponent - Fraction(float(exponent)))  # to lose no digit
+        inverse_root = np.prod(self.centre.astype(float)[:, None] ** parts, axis=1)
+        self.inverse_root_metric = (inverse_root / divergence._curvature**0.5).astype(dtype)
         self.threshold = rounding_error(len(centre), dtype) / problem.tolerance
         # The term of a zero against the centre, with the zero on either side.
         zero = np.zeros((), dtype)

@@ -1,16 +1,17 @@
 """The alpha and beta families, and their members that have names of their own.
 
-Inside this file indices are on the "nmf" scale, where 1 is KL(p‖q). An index comes with its
-complement, 1 - index, because whichever is near zero has to be known to full precision.
+Inside this file indices are on the "nmf" scale, where 1 is KL(p‖q), and are exact fractions:
+rounding an exponent such as b - 2 would cost digits on entries far from 1.
 """
 
 from dataclasses import replace
+from fractions import Fraction
 from math import inf
 from typing import Any, Literal, TypeAlias
 
 from infogeo._checks import check_choice, real_parameter
 from infogeo.divergences._compiled import Flat
-from infogeo.divergences._kernel import LOG_RATIO, Kernel
+from infogeo.divergences._kernel import LOG_RATIO, Exact, Kernel
 
 Convention: TypeAlias = Literal["amari", "nmf"]
 
@@ -20,66 +21,67 @@ LARGEST_INDEX = 1e12
 _KL = Kernel("kl", 1, inf)
 
 
-def _over(x: float) -> float:
+def _over(x: Exact) -> float:
     """The limit of a term at zero: 1/x, or infinite if x is not positive."""
-    return 1 / x if x > 0 else inf
+    return 1 / float(x) if x > 0 else inf
 
 
-def _power_kernel(name: str, order: float, divisor: float, *limits: float, **rest: Any) -> Kernel:
-    """A kernel built on ((p/q)**order - 1)/(order * divisor)."""
-    order = order if abs(order) > 1e-30 else 1e-30  # as good as the limit, and safe to divide by
-    spread = 1 + 2 * max(-order, order - 1, 0)
-    return replace(Kernel(name, *limits, **rest), scale=1 / (order * divisor), order=order, spread=spread)  # type: ignore[arg-type]
+def _with_power(kernel: Kernel, order: Exact, divisor: Exact, degree: Exact = 1) -> Kernel:
+    """Complete a kernel built on q**degree * ((p/q)**order - 1)/(order * divisor)."""
+    if abs(order) < 1e-30:  # as good as the limit, and safe to divide by
+        order = Fraction(1e-30)
+    return replace(
+        kernel,
+        scale=1 / float(order * divisor),
+        order=order,
+        degree=degree,
+        spread=float(1 + 2 * max(-order, order - 1, 0)),
+    )
 
 
-def _slope_kernel(order: float, divisor: float, degree: float, *limits: float) -> Kernel:
-    """q**degree * ((p/q)**order - 1)/(order * divisor)."""
-    return _power_kernel("power_gap", order, divisor, *limits, power=degree - 1, degree=degree)
+def _alpha_kernel(a: Exact) -> Kernel:
+    if a in (0, 1):
+        return replace(_KL, exchange=a == 0)
+    if a > 0.5:
+        return replace(_alpha_kernel(1 - a), exchange=True)
+    return _with_power(Kernel("alpha", _over(a), _over(1 - a)), a, a - 1)
 
 
-def _alpha_kernel(a: float, complement: float) -> Kernel:
-    if a > complement:
-        return replace(_alpha_kernel(complement, a), exchange=True) if complement else _KL
-    if a == 0:
-        return replace(_KL, exchange=True)
-    return _power_kernel("alpha", a, -complement, _over(a), _over(complement))
-
-
-def _alpha_slopes(a: float, complement: float, factor: float = 1) -> tuple[Kernel, Kernel]:
-    def slope(other: float) -> Kernel:
-        """In p, given the index of q: ((p/q)**-other - 1)/-other."""
-        if other == 0:
+def _alpha_slopes(a: Exact, factor: Exact = 1) -> tuple[Kernel, Kernel]:
+    def slope(order: Exact) -> Kernel:
+        """factor * ((p/q)**order - 1)/order."""
+        if order == 0:
             return replace(LOG_RATIO, at_zeros=inf)
-        far = factor * _over(other)
-        return _slope_kernel(-other, 1 / factor, 0, -factor * _over(-other), far, far)
+        far = factor * _over(-order)
+        kernel = Kernel("power_gap", -factor * _over(order), far, far)
+        return _with_power(kernel, order, Fraction(1, factor), degree=0)
 
-    return slope(complement), replace(slope(a), exchange=True)
+    return slope(a - 1), replace(slope(-a), exchange=True)
 
 
-def _beta_kernel(b: float, complement: float) -> Kernel:
+def _beta_kernel(b: Exact) -> Kernel:
     if b == 0:
         return Kernel("itakura_saito", inf, inf, degree=0)
-    if complement == 0:
+    if b == 1:
         return _KL
     if b == 2:
         return Kernel("squared_gap", 0.5, 0.5, scale=0.5, spread=3, degree=2)
     # The term is that of the alpha-divergence, and the weight is q**(b - 1).
-    limits = _over(b), _over(-complement) / b if complement < 0 else inf
-    weight = {"power": -complement, "degree": b}
-    if b > complement:
-        return _power_kernel("beta_above_half", complement, -b, *limits, **weight)
-    return _power_kernel("beta_below_half", b, -complement, *limits, **weight)
+    limits = _over(b), _over(b * (b - 1)) if b > 1 else inf
+    if b > 0.5:
+        return _with_power(Kernel("beta_above_half", *limits), 1 - b, -b, degree=b)
+    return _with_power(Kernel("beta_below_half", *limits), b, b - 1, degree=b)
 
 
-def _beta_slopes(b: float, complement: float) -> tuple[Kernel, Kernel]:
-    if complement == 0:
-        return _alpha_slopes(1, 0)
-    c = -complement
+def _beta_slopes(b: Exact) -> tuple[Kernel, Kernel]:
+    if b == 1:
+        return _alpha_slopes(1)
+    # (p**c - q**c)/c, and q**(c - 1) * (q - p)
+    c = b - 1
     at_zeros = 0 if c > 0 else inf
-    # (p**c - q**c)/c, and q**(c - 1) * (q - p).
-    in_p = _slope_kernel(c, 1, c, -_over(c), _over(c), at_zeros)
-    in_q = _slope_kernel(1, -1, c, 1, 0 if c > 1 else -1 if c == 1 else -inf, at_zeros)
-    return in_p, in_q
+    in_p = Kernel("power_gap", -_over(c), _over(c), at_zeros)
+    in_q = Kernel("power_gap", 1, 0 if c > 1 else -1 if c == 1 else -inf, at_zeros)
+    return _with_power(in_p, c, 1, degree=c), _with_power(in_q, 1, -1, degree=c)
 
 
 def _parameter(value: float, name: str, convention: Convention) -> float:
@@ -94,7 +96,7 @@ class KLDivergence(Flat):
     """The Kullback-Leibler divergence KL(p‖q); see `kl_divergence`."""
 
     def __init__(self) -> None:
-        super().__init__(_KL, _alpha_slopes(1, 0))
+        super().__init__(_KL, lambda: _alpha_slopes(1))
 
 
 class AlphaDivergence(Flat):
@@ -106,8 +108,8 @@ class AlphaDivergence(Flat):
     def __init__(self, alpha: float, convention: Convention = "amari") -> None:
         alpha = _parameter(alpha, "alpha", convention)
         self._given = alpha, convention
-        index = (alpha, 1 - alpha) if convention == "nmf" else ((1 - alpha) / 2, (1 + alpha) / 2)
-        super().__init__(_alpha_kernel(*index), _alpha_slopes(*index))
+        a = Fraction(alpha) if convention == "nmf" else (1 - Fraction(alpha)) / 2
+        super().__init__(_alpha_kernel(a), lambda: _alpha_slopes(a))
 
     @property
     def alpha(self) -> float:
@@ -130,8 +132,8 @@ class BetaDivergence(Flat):
     def __init__(self, beta: float, convention: Convention = "amari") -> None:
         beta = _parameter(beta, "beta", convention)
         self._given = beta, convention
-        index = (beta, 1 - beta) if convention == "nmf" else (1 + beta, -beta)
-        super().__init__(_beta_kernel(*index), _beta_slopes(*index))
+        b = Fraction(beta) + (convention == "amari")
+        super().__init__(_beta_kernel(b), lambda: _beta_slopes(b))
 
     @property
     def beta(self) -> float:
@@ -149,7 +151,7 @@ class ItakuraSaitoDivergence(Flat):
     """The Itakura-Saito divergence; see `itakura_saito_divergence`."""
 
     def __init__(self) -> None:
-        super().__init__(_beta_kernel(0, 1), _beta_slopes(0, 1))
+        super().__init__(_beta_kernel(0), lambda: _beta_slopes(0))
 
 
 class ChiSquaredDivergence(Flat):
@@ -157,7 +159,7 @@ class ChiSquaredDivergence(Flat):
 
     def __init__(self) -> None:
         kernel = Kernel("chi_squared", 1, inf, spread=2)
-        super().__init__(kernel, _alpha_slopes(2, -1, factor=2), curvature=2)
+        super().__init__(kernel, lambda: _alpha_slopes(2, factor=2), curvature=2)
 
 
 class SquaredHellinger(Flat):
@@ -167,4 +169,5 @@ class SquaredHellinger(Flat):
 
     def __init__(self) -> None:
         kernel = Kernel("squared_hellinger", 1, 1, spread=2)
-        super().__init__(kernel, _alpha_slopes(0.5, 0.5, factor=0.5), curvature=0.5)
+        half = Fraction(1, 2)
+        super().__init__(kernel, lambda: _alpha_slopes(half, factor=half), curvature=0.5)
