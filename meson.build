@@ -17,8 +17,9 @@ cython_args = ['-3', '-X', 'cdivision=True,boundscheck=False,wraparound=False,au
 # except that contraction into fused multiply-adds may move the last bit.
 c_args = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION'] + compiler.get_supported_arguments(
   '-O3', '-fno-fast-math', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast',
-  # GCC: keep selects as selects, and overlap the long chains of neighbouring iterations.
-  '-fno-thread-jumps', '-fno-tree-pre', '-funroll-loops', '-fschedule-insns', '-fsched-pressure',
+  # GCC: keep selects as selects, short loops as loops, and independent chains side by side.
+  '-fno-thread-jumps', '-fno-tree-pre', '--param=max-completely-peel-times=6',
+  '-fschedule-insns', '-fsched-pressure',
   '-Wno-unused-function',
 )
 

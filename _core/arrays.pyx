@@ -16,13 +16,13 @@ from numpy cimport (
 
 cimport terms
 from elementary cimport Exponent, decay, log_one_plus, split_exponent
-from floats cimport bit, from_bits, larger, magnitude, to_bits
+from floats cimport SIGN_SHIFT, bit, from_bits, larger, to_bits
 from pairs cimport (
     EXTREME, PLAIN, ZEROS, Block, Factor, Parameters, Reading, evaluate, evaluate_weighted,
 )
 from precision cimport EXPONENT_BIAS, FRACTION_BITS, real, word
 from tasks cimport Claim, Tasks, cancel, check_signals, claim, is_cancelled
-from vectors cimport LANES, RUN, STRIP, Stream, fill, prefetch, row_max, row_sum
+from vectors cimport LANES, RUN, STRIP, VECTOR, Stream, fill, prefetch, row_max, row_sum
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -40,8 +40,11 @@ cdef enum:
 include "layout.pxi"
 include "operands.pxi"
 include "formulas.pxi"
+include "shuffles.pxi"
 include "reduction.pxi"
 include "sums.pxi"
 include "exponentials.pxi"
 include "logits.pxi"
 include "tiles.pxi"
+include "overlaps.pxi"
+include "heaps.pxi"

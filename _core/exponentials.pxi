@@ -6,10 +6,15 @@ cdef inline real difference(real x, real y) noexcept nogil:
     return <real>0 if x == y else x - y
 
 
+cdef inline real shortfall(real x, real y) noexcept nogil:
+    """The lesser minus the greater."""
+    return from_bits(to_bits(difference(x, y)) | bit(SIGN_SHIFT))
+
+
 cdef inline (double, double) combine(
     double peak, double rest, double other_peak, double other_rest
 ) noexcept nogil:
-    cdef double ratio = decay(-magnitude(difference(<real>peak, <real>other_peak)))
+    cdef double ratio = decay(shortfall(<real>peak, <real>other_peak))
     cdef bint higher = other_peak > peak
     cdef double major = other_rest if higher else rest, minor = rest if higher else other_rest
     return other_peak if higher else peak, major + (1 + minor) * ratio
@@ -18,14 +23,19 @@ cdef inline (double, double) combine(
 cdef inline void exponentiate(
     const real* x, Py_ssize_t n, real peak, real* restrict out, Stream* stream
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    while n >= STRIP:
+    cdef Py_ssize_t i, start, done = 0
+    while done + STRIP <= n:
         prefetch(stream, STRIP)
-        for i in range(STRIP):
+        for i in range(done, done + STRIP):
             out[i] = decay(x[i] - peak)
-        x, out, n = x + STRIP, out + STRIP, n - STRIP
-    prefetch(stream, n)
-    for i in range(n):
+        done += STRIP
+    prefetch(stream, n - done)
+    while done < n and n >= VECTOR:  # the last vector overlaps the one before
+        start = min(done, n - VECTOR)
+        for i in range(VECTOR):
+            out[start + i] = decay(x[start + i] - peak)
+        done += VECTOR
+    for i in range(done, n):
         out[i] = decay(x[i] - peak)
 
 
@@ -39,6 +49,8 @@ cdef class LogSumExp(Reduction):
         cdef Py_ssize_t row, i
         cdef real peak
         cdef double rest
+        cdef Py_ssize_t padded = ceiling(length, LANES) * LANES
+        fill(terms + length, padded - length, 0)
         for row in range(count):
             peak = row_max(x, length)
             if isfinite(peak):
@@ -46,11 +58,11 @@ cdef class LogSumExp(Reduction):
             else:
                 for i in range(length):
                     terms[i] = decay(difference(x[i], peak))
-            rest = row_sum(terms, length) - 1
+            rest = row_sum(terms, padded) - 1
             if rest < 0.5:  # the peak stands alone, and its 1 has swamped the rest
                 for i in range(length):
                     terms[i] = <real>0 if terms[i] == <real>1 else terms[i]
-                rest = row_sum(terms, length)
+                rest = row_sum(terms, padded)
             out.first[row], out.second[row] = peak, rest
             x += length
 
@@ -59,7 +71,7 @@ cdef class LogSumExp(Reduction):
         cdef Py_ssize_t i
         for i in range(n):
             peak, rest = lanes.first[i], lanes.second[i]
-            ratio = decay(-magnitude(difference(x[i], peak)))
+            ratio = decay(shortfall(x[i], peak))
             lanes.second[i] = (rest * ratio if x[i] > peak else rest) + ratio
             lanes.first[i] = larger(x[i], peak)
 
@@ -80,7 +92,7 @@ cdef class LogSumExp(Reduction):
         cdef Py_ssize_t i
         self.include_zero(s, n)
         for i in range(n):
-            s.first[i] += log_one_plus(<real>s.second[i])
+            s.first[i] = <real>s.first[i] + log_one_plus(<real>s.second[i])
         return 0
 
 
@@ -98,7 +110,7 @@ cdef int add_log_weights(Worker* w, const real* x, const real* weights, Py_ssize
 @cython.final
 cdef class WeightedLogSumExp(LogSumExp):
     cdef const real* values(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
-        x, weights = read_pair(self.operands, False, w, start, n)
+        x, weights = read_pair(self.operands, 2, w, start, n)
         add_log_weights(w, x, weights, n)
         return w.values
 
@@ -106,14 +118,13 @@ cdef class WeightedLogSumExp(LogSumExp):
 @cython.final
 cdef class LogMoment(LogSumExp):
     cdef real order
-    cdef bint normalise
 
     cdef const real* values(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
         cdef real* tilt = w.values
         cdef real* out = w.q
         cdef real order = self.order
         cdef Py_ssize_t i
-        p, q = read_pair(self.operands, self.normalise, w, start, n)
+        p, q = read_pair(self.operands, self.operand_count, w, start, n)
         LOG_QUOTIENT.evaluate(&w.reading, p, q, tilt, n)
         for i in range(n):
             out[i] = order * tilt[i]
@@ -159,10 +170,8 @@ def logsumexp(ndarray x not None, ndarray weights, axis, bint keepdims, bint sin
 
 def log_moment(tuple arrays not None, double order, axis, bint keepdims):
     """log(sum(p * (p/q)**order)) for a non-zero order. `arrays` is as in `sum_terms`."""
-    if len(arrays) not in (2, 4):
-        raise TypeError("Expected two arrays or four.")
     cdef LogMoment job = LogMoment()
-    job.order, job.normalise = <real>order, len(arrays) == 4
+    job.order = <real>order
     return job.compute(arrays, axis, KEEP_AXES if keepdims else DROP_AXES, False, BLOCK, -INFINITY)
 
 

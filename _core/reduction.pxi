@@ -8,7 +8,7 @@ cdef enum:
     TASK = 1 << 16            # entries in a task, at least
     MOST_SEGMENTS = 256       # pieces into which a slice may be cut
     MOST_PARTIALS = 1 << 17   # summaries of such pieces, in all
-    SHORT_ROW = 32            # shorter rows are transposed, to fill the vectors
+    SHORT_ROW = 2 * LANES     # shorter rows are transposed, to fill the vectors
     LOOKAHEAD = 8192 // sizeof(real)  # how far ahead to prefetch
     SIGNAL_INTERVAL = 1 << 26
 
@@ -47,7 +47,7 @@ cdef inline Py_ssize_t ceiling(Py_ssize_t n, Py_ssize_t divisor) noexcept nogil:
 
 
 cdef inline Py_ssize_t whole_vectors(Py_ssize_t n) noexcept nogil:
-    return n - n % (LANES // 2) if n > LANES else n
+    return n - n % VECTOR if n > LANES else n
 
 
 cdef inline Summaries shifted(Summaries s, Py_ssize_t offset) noexcept nogil:
@@ -67,53 +67,10 @@ cdef inline void widen(Lanes lanes, Summaries out, Py_ssize_t n) noexcept nogil:
         out.second[i] = lanes.second[i]
 
 
-cdef inline void transpose_rows(
-    const real* x, Py_ssize_t count, Py_ssize_t length, real* out
-) noexcept nogil:
-    cdef Py_ssize_t row, i
-    for row in range(count):
-        for i in range(length):
-            out[i * count + row] = x[row * length + i]
-
-
-cdef void transpose(
-    const real* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t width, real* out
-) noexcept nogil:
-    """Shape (count, length, width) to (length, count, width)."""
-    cdef Py_ssize_t i, size = sizeof(real)
-    if width == 1 and length == 2:  # constant lengths compile to shuffles
-        transpose_rows(x, count, 2, out)
-    elif width == 1 and length == 3:
-        transpose_rows(x, count, 3, out)
-    elif width == 1 and length == 4:
-        transpose_rows(x, count, 4, out)
-    else:
-        for i in range(length):
-            copy_runs(
-                x + i * width, False, count, length * width * size, width, size,
-                out + i * count * width,
-            )
-
-
-cdef void repeat(
-    const double* x, Py_ssize_t count, Py_ssize_t length, Py_ssize_t width, real* out
-) noexcept nogil:
-    """Shape (count, width) to (count, length, width). May write LANES entries too many."""
-    cdef Py_ssize_t row, i
-    for row in range(count):
-        if width == 1:
-            for i in range(ceiling(length, LANES)):
-                fill(out + row * length + i * LANES, LANES, <real>x[row])
-        else:
-            copy_runs(
-                x + row * width, False, length, 0, width, sizeof(double),
-                out + row * length * width,
-            )
-
-
 cdef class Reduction:
     cdef Layout layout
     cdef Operand[4] operands
+    cdef int operand_count
     cdef list patterns
     cdef Shape shape
     cdef bint single  # whether results are float32, whatever `real` is
@@ -140,8 +97,9 @@ cdef class Reduction:
 
     cdef void begin(self, Lanes lanes, const real* x, Py_ssize_t n) noexcept nogil:
         """Give each lane its first value."""
-        memcpy(lanes.first, x, n * sizeof(real))
-        fill(lanes.second, n, 0)
+        cdef Py_ssize_t i
+        for i in range(n):
+            lanes.first[i], lanes.second[i] = x[i], 0
 
     cdef void absorb(self, Lanes lanes, const real* x, Py_ssize_t n) noexcept nogil:
         """Give each lane one more value."""
@@ -166,6 +124,9 @@ cdef class Reduction:
     ):
         """Run the reduction, once. `empty` is the result of a slice with no entries."""
         cdef Layout* layout = &self.layout
+        self.operand_count = len(arrays)
+        if not 1 <= self.operand_count <= 4:
+            raise TypeError("A reduction reads from one to four arrays.")
         plan_layout(layout, arrays, axis)
         self.arrays, self.shape, self.single = arrays, shape, single
         self.result = new_result(layout, shape, single)
@@ -330,7 +291,7 @@ cdef class Reduction:
     ) noexcept nogil:
         """Summarise shape (count, length, width) along its middle axis, into w.summaries."""
         cdef Py_ssize_t row, n = count * width
-        if width == 1 and (length >= SHORT_ROW or length > count):
+        if width == 1 and (length >= SHORT_ROW or count < VECTOR):
             self.summarise_rows(w, x, count, length, w.summaries)
             return
         if count > 1 and length > 1:

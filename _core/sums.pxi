@@ -4,46 +4,86 @@ cdef inline const real* read_normalised(
     const Operand* x, const Operand* totals, Py_ssize_t start, Py_ssize_t n,
     real* buffer, real* spare,
 ) noexcept nogil:
-    cdef const real* values = read(x, start, n, spare)
-    cdef const real* divisors = read(totals, start, n, buffer)
+    cdef const real* values = read(x, start, n, buffer)
+    cdef const real* divisors = read(totals, start, n, spare)
     cdef Py_ssize_t i
     for i in range(n):
-        spare[i] = values[i] / divisors[i]
-    memcpy(buffer, spare, n * sizeof(real))
+        buffer[i] = values[i] / divisors[i]
+    return buffer
+
+
+cdef inline const real* read_added(
+    const Operand* x, const Operand* y, Py_ssize_t start, Py_ssize_t n, real* buffer, real* spare
+) noexcept nogil:
+    cdef const real* first = read(x, start, n, buffer)
+    cdef const real* second = read(y, start, n, spare)
+    cdef Py_ssize_t i
+    for i in range(n):
+        buffer[i] = first[i] + second[i]
     return buffer
 
 
 cdef inline (const real*, const real*) read_pair(
-    const Operand* x, bint normalise, Worker* w, Py_ssize_t start, Py_ssize_t n
+    const Operand* x, int count, Worker* w, Py_ssize_t start, Py_ssize_t n
 ) noexcept nogil:
-    """p and q, from the operands p, q and, to normalise them, their totals."""
-    if normalise:
+    """Two operands are (p, q). Three give (p + third, q), and four (p/third, q/fourth)."""
+    if count == 4:
         return (
             read_normalised(&x[0], &x[2], start, n, w.p, w.spare),
             read_normalised(&x[1], &x[3], start, n, w.q, w.spare),
         )
+    if count == 3:
+        return read_added(&x[0], &x[2], start, n, w.p, w.spare), read(&x[1], start, n, w.q)
     return read(&x[0], start, n, w.p), read(&x[1], start, n, w.q)
 
 
-cdef inline void sum_short_rows(
-    const real* x, Py_ssize_t count, Py_ssize_t length, double* out
+cdef inline void add_neighbours(
+    const real* x, Py_ssize_t count, Py_ssize_t group, real* restrict out
 ) noexcept nogil:
-    cdef Py_ssize_t row, i
+    """Sum each of `count` groups. A small constant size compiles to shuffles."""
+    cdef Py_ssize_t place, i
     cdef real total
+    for place in range(count):
+        total = x[place * group]
+        for i in range(1, group):
+            total += x[place * group + i]
+        out[place] = total
+
+
+cdef void sum_short_rows(
+    const real* x, Py_ssize_t count, Py_ssize_t length, double* out, real* spare, real* other
+) noexcept nogil:
+    cdef Py_ssize_t row
+    while length > 1:
+        if length % 4 == 0:
+            length //= 4
+            add_neighbours(x, count * length, 4, spare)
+        elif length % 2 == 0:
+            length //= 2
+            add_neighbours(x, count * length, 2, spare)
+        elif length % 3 == 0:
+            length //= 3
+            add_neighbours(x, count * length, 3, spare)
+        elif length % 5 == 0:
+            length //= 5
+            add_neighbours(x, count * length, 5, spare)
+        elif length == 7:
+            length = 1
+            add_neighbours(x, count, 7, spare)
+        else:
+            add_neighbours(x, count, length, spare)
+            length = 1
+        x, spare, other = spare, other, spare
     for row in range(count):
-        total = x[row * length]
-        for i in range(1, length):
-            total += x[row * length + i]
-        out[row] = total
+        out[row] = x[row]
 
 
 @cython.final
 cdef class Sum(Reduction):
     cdef Formula formula
-    cdef bint normalise
 
     cdef const real* values(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
-        p, q = read_pair(self.operands, self.normalise, w, start, n)
+        p, q = read_pair(self.operands, self.operand_count, w, start, n)
         self.formula.evaluate(&w.reading, p, q, w.values, n)
         return w.values
 
@@ -68,16 +108,8 @@ cdef class Sum(Reduction):
         self, Worker* w, const real* x, Py_ssize_t count, Py_ssize_t length, Summaries out
     ) noexcept nogil:
         cdef Py_ssize_t row
-        if length == 1:  # constant lengths compile to shuffles
-            sum_short_rows(x, count, 1, out.first)
-        elif length == 2:
-            sum_short_rows(x, count, 2, out.first)
-        elif length == 3:
-            sum_short_rows(x, count, 3, out.first)
-        elif length == 4:
-            sum_short_rows(x, count, 4, out.first)
-        elif length == 8:
-            sum_short_rows(x, count, 8, out.first)
+        if length < 2 * LANES and count > 1:
+            sum_short_rows(x, count, length, out.first, w.p, w.q)
         else:
             for row in range(count):
                 out.first[row] = row_sum(x + row * length, length)
@@ -106,9 +138,33 @@ cdef class Sum(Reduction):
 
 
 def sum_terms(Formula formula not None, tuple arrays not None, axis, bint keepdims, bint single):
-    """Sum formula(p, q) over axes. `arrays` is (p, q), or (p, q, p_totals, q_totals)."""
-    if len(arrays) not in (2, 4):
-        raise TypeError("Expected two arrays or four.")
+    """Sum formula(p, q) over axes. `read_pair` says how `arrays` make up p and q."""
     cdef Sum job = Sum.__new__(Sum)
-    job.formula, job.normalise = formula, len(arrays) == 4
+    job.formula = formula
     return job.compute(arrays, axis, KEEP_AXES if keepdims else DROP_AXES, single, formula.block, 0)
+
+
+def sum_with_totals(Formula formula not None, p, q):
+    """sum(formula(p, q)), sum(p) and sum(q) of two short plain vectors, or else None.
+
+    It spares the divergences that check for probabilities two calls of three.
+    """
+    cdef real[STRIP] terms
+    cdef Reading reading = start_reading()
+    if not (is_short_vector(p) and is_short_vector(q) and len(p) == len(q)):
+        return None
+    cdef const real* first = <const real*>PyArray_DATA(p)
+    cdef const real* second = <const real*>PyArray_DATA(q)
+    cdef Py_ssize_t n = len(p)
+    formula.evaluate(&reading, first, second, terms, n)
+    return row_sum(terms, n), row_sum(first, n), row_sum(second, n)
+
+
+cdef inline bint is_short_vector(x) except -1:
+    return (
+        type(x) is ndarray
+        and (<ndarray>x).descr is REAL
+        and PyArray_NDIM(x) == 1
+        and PyArray_DIM(x, 0) <= STRIP
+        and PyArray_ISCARRAY_RO(x)
+    )

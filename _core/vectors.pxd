@@ -4,7 +4,8 @@ from floats cimport from_bits, to_bits
 from precision cimport real, signed_word, word
 
 cdef enum:
-    LANES = 128 // sizeof(real)
+    VECTOR = 64 // sizeof(real)  # entries in the widest vector of any instruction set
+    LANES = 2 * VECTOR
     # Values are added in `real` at most this many at a time; longer sums are kept in double.
     RUN = 32
     # Loops that read memory go this many entries at a time, and prefetch as many in between.
@@ -38,10 +39,11 @@ cdef inline void fill(real* out, Py_ssize_t n, real value) noexcept nogil:
 cdef inline real row_max(const real* x, Py_ssize_t n) noexcept nogil:
     """The greatest of n >= 1 values; with a NaN among them, any of them."""
     # Only integer maxima vectorise. Bits sort as their floats do, but backwards if negative.
-    cdef const real* upper = x + n - n // 2
-    cdef signed_word a, b, least = <signed_word>to_bits(x[n // 2]), greatest = least
-    cdef Py_ssize_t i
-    for i in range(n // 2):
+    # Two halves are read side by side, and may overlap so as to be whole vectors.
+    cdef Py_ssize_t i, half = min(n, (n + LANES - 1) // LANES * VECTOR)
+    cdef const real* upper = x + n - half
+    cdef signed_word a, b, least = <signed_word>to_bits(x[0]), greatest = least
+    for i in range(half):
         a, b = <signed_word>to_bits(x[i]), <signed_word>to_bits(upper[i])
         least, greatest = min(least, min(a, b)), max(greatest, max(a, b))
     return from_bits(<word>(least if greatest < 0 else greatest))

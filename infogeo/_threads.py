@@ -3,11 +3,9 @@
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
-from typing import Self, TypeVar
-
-T = TypeVar("T")
+from typing import Self
 
 _limits: list["threads"] = []
 
@@ -134,19 +132,23 @@ def run_on_threads(work: Callable[[], None], count: int) -> None:
     return None
 
 
-def for_each(function: Callable[[T], None], items: Iterable[T]) -> None:
-    """Call `function` on every item, on threads, and stop at the first error."""
-    pending = list(items)[::-1]
+def run_steps(tasks: Iterable[Iterator[None]]) -> None:
+    """Run generators to their end, on threads. After an error the others stop at their next step."""
+    pending = list(tasks)[::-1]
+    failed = threading.Event()
 
     def work() -> None:
         try:
-            while True:
+            while not failed.is_set():
                 try:
-                    item = pending.pop()
+                    task = pending.pop()
                 except IndexError:
                     return
-                function(item)
-        finally:
-            pending.clear()
+                for _ in task:
+                    if failed.is_set():
+                        return
+        except BaseException:
+            failed.set()
+            raise
 
     run_on_threads(work, min(len(pending), thread_count()))

@@ -54,12 +54,17 @@ def _sum(
     return np.sum(np.where(p == q, 0, terms), axis, keepdims=keepdims)
 
 
+def _log(temporary: Any) -> Any:
+    """The logarithm, in place. NumPy reuses temporaries by itself in operators, but not here."""
+    return np.log(temporary, out=temporary if temporary.ndim else None)
+
+
 def _over(x: float) -> float:
     return 1 / x if x > 0 else np.inf
 
 
 def kl_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
-    return _sum(lambda p, q: p * np.log(p / q) - p + q, p, q, 1, np.inf, axis=axis, **options)
+    return _sum(lambda p, q: _log(p / q) * p - p + q, p, q, 1, np.inf, axis=axis, **options)
 
 
 def alpha_divergence(
@@ -70,7 +75,7 @@ def alpha_divergence(
         return kl_divergence(p, q, **options) if a else kl_divergence(q, p, **options)
 
     def term(p: Array, q: Array) -> Any:
-        return (q * ((p / q) ** a - (1 - a)) - a * p) / (a * (a - 1))
+        return (((p / q) ** a - (1 - a)) * q - a * p) / (a * (a - 1))
 
     return _sum(term, p, q, _over(a), _over(1 - a), **options)
 
@@ -96,17 +101,19 @@ def itakura_saito_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **op
     return _sum(term, p, q, np.inf, np.inf, axis=axis, **options)
 
 
-def jensen_shannon_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
+def jensen_shannon_divergence(
+    p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool
+) -> Any:
     def term(p: Array, q: Array) -> Any:
         middle = (p + q) / 2
-        return (p * np.log(p / middle) + q * np.log(q / middle)) / 2
+        return (_log(p / middle) * p + _log(q / middle) * q) / 2
 
     limit = float(np.log(2) / 2)
     return _sum(term, p, q, limit, limit, axis=axis, **options)
 
 
 def jeffreys_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
-    return _sum(lambda p, q: (p - q) * np.log(p / q), p, q, np.inf, np.inf, axis=axis, **options)
+    return _sum(lambda p, q: (p - q) * _log(p / q), p, q, np.inf, np.inf, axis=axis, **options)
 
 
 def chi_squared_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
@@ -142,7 +149,12 @@ def renyi_divergence(
 
 @_quiet
 def bhattacharyya_divergence(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Any:
     p, q = _pair(p, q, axis, normalize)
     return -np.log(np.sum(np.sqrt(p * q), axis, keepdims=keepdims))

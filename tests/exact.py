@@ -32,7 +32,9 @@ def term(divergence):
     """The exact term of one of the library's divergences, for p different from q."""
     match divergence:
         case ig.AlphaDivergence(alpha=a, convention=convention):
-            return lambda p, q: alpha(p, q, mp.mpf(a) if convention == "nmf" else (1 - mp.mpf(a)) / 2)
+            return lambda p, q: alpha(
+                p, q, mp.mpf(a) if convention == "nmf" else (1 - mp.mpf(a)) / 2
+            )
         case ig.BetaDivergence(beta=b, convention=convention):
             return lambda p, q: beta(p, q, mp.mpf(b) + (convention == "amari"))
     return {

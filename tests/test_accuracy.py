@@ -61,7 +61,7 @@ def test_stored_log_sum_exp_cases_in_every_layout(name, rng):
             error = 4 * np.finfo(x.dtype).eps * max(abs(x.max()), 1)
             np.testing.assert_allclose(results, expected, rtol=0, atol=error)
         else:
-            exact.assert_close(results, expected, tolerance("ordinary", case["dtype"]))
+            exact.assert_close(results, expected, tolerance(case["regime"][4:], case["dtype"]))
 
 
 def draw(regime, dtype, n=48):
@@ -85,8 +85,14 @@ def draw(regime, dtype, n=48):
         "extreme_ratio": lambda: (anywhere, between(bottom, top - 1)),
         "subnormal": lambda: (between(bottom, bottom + 40), between(bottom, bottom + 40)),
         "near_max": lambda: (between(top - 1, top - 1e-6), between(top - 1, top - 1e-6)),
-        "zeros": lambda: (ordinary * rng.integers(2, size=n), ordinary[::-1] * rng.integers(2, size=n)),
-        "zeros_at_any_scale": lambda: (anywhere * (np.arange(n) % 2), anywhere * (np.arange(n) % 2 == 0)),
+        "zeros": lambda: (
+            ordinary * rng.integers(2, size=n),
+            ordinary[::-1] * rng.integers(2, size=n),
+        ),
+        "zeros_at_any_scale": lambda: (
+            anywhere * (np.arange(n) % 2),
+            anywhere * (np.arange(n) % 2 == 0),
+        ),
     }[regime]()
     return p.astype(dtype), q.astype(dtype)
 
@@ -130,7 +136,9 @@ def probabilities(rng, regime, dtype):
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("divergence", exact.RENYIS, ids=repr)
 def test_renyi(divergence, dtype, rng):
-    pairs = [probabilities(rng, regime, dtype) for regime in ["ordinary", "close", "far", "zeros"] * 4]
+    pairs = [
+        probabilities(rng, regime, dtype) for regime in ["ordinary", "close", "far", "zeros"] * 4
+    ]
     for p, q in np.array(pairs).transpose(1, 0, 2), np.array(pairs).transpose(1, 0, 2)[::-1]:
         expected = [exact.renyi(x, y, divergence.order) for x, y in zip(p, q, strict=True)]
         expected = [value if abs(value) > 1e-100 else 0 for value in expected]

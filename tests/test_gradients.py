@@ -42,7 +42,9 @@ def test_against_mpmath(divergence, argument):
 
 
 @either_argument
-@pytest.mark.parametrize("divergence", [*exact.NAMED, *exact.ALPHAS[::3], *exact.BETAS[::2]], ids=repr)
+@pytest.mark.parametrize(
+    "divergence", [*exact.NAMED, *exact.ALPHAS[::3], *exact.BETAS[::2]], ids=repr
+)
 def test_at_zeros_it_is_the_limit_from_above(divergence, argument):
     term = exact.term(divergence)
     for free, fixed in (0, 3), (3, 0), (0, 0):
@@ -77,7 +79,9 @@ def test_through_normalisation(divergence, argument, rng):
         pair[0, :, 0] = 0
     direction = rng.normal(size=(4, 5)) * (pair[0] > 0)
     step = 1e-6 * np.array([direction * (argument == "first"), direction * (argument == "second")])
-    rise = divergence(*(pair + step), 1, normalize=True) - divergence(*(pair - step), 1, normalize=True)
+    rise = divergence(*(pair + step), 1, normalize=True) - divergence(
+        *(pair - step), 1, normalize=True
+    )
     gradient = divergence.gradient(*pair, argument, axis=1, normalize=True)
     assert_allclose(np.sum(gradient * direction, axis=1), rise / 2e-6, rtol=1e-6, atol=1e-16)
 

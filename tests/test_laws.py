@@ -101,11 +101,17 @@ def test_renyi_rises_with_its_order(pair):
 def test_objects_pickle_and_print(divergence, pair):
     before = divergence(*pair, axis=1)
     names = {**vars(ig), "inf": np.inf}
-    for twin in pickle.loads(pickle.dumps(divergence)), copy.deepcopy(divergence), eval(repr(divergence), names):
+    for twin in (
+        pickle.loads(pickle.dumps(divergence)),
+        copy.deepcopy(divergence),
+        eval(repr(divergence), names),
+    ):
         assert twin == divergence
         assert_array_equal(twin(*pair, axis=1), before)
 
 
 def test_known_values():
     p, q = [0.1, 0.2, 0.7], [0.5, 0.4, 0.1]
-    assert_allclose([ig.kl_divergence(p, q), ig.kl_divergence(q, p)], [1.06256387698, 0.88738681354], 1e-11)
+    assert_allclose(
+        [ig.kl_divergence(p, q), ig.kl_divergence(q, p)], [1.06256387698, 0.88738681354], 1e-11
+    )

@@ -62,7 +62,9 @@ def test_a_slice_with_no_mass():
 @pytest.mark.parametrize("axis", [None, 0, 1])
 def test_weights_against_scipy(axis, rng):
     x, weights = rng.normal(5, 3, (70, 40)), rng.random(40) * rng.integers(2, size=(70, 40))
-    assert_allclose(ig.logsumexp(x, axis, weights=weights), special.logsumexp(x, axis, weights), 1e-14)
+    assert_allclose(
+        ig.logsumexp(x, axis, weights=weights), special.logsumexp(x, axis, weights), 1e-14
+    )
     expected = np.logaddexp(0, special.logsumexp(x, axis, weights[0] + 1))
     assert_allclose(ig.logsumexp_plus(x, axis, weights=weights[0] + 1), expected, 1e-14)
 
@@ -79,7 +81,9 @@ def test_weights_at_the_extremes():
 @pytest.mark.parametrize("width", [1, 3, 10, 60, 3000])
 @pytest.mark.parametrize("reference", [0.5, 1e-2, 1e-5])
 def test_logit_plus_when_little_is_left(reference, width, dtype, rtol, rng):
-    eta = (rng.dirichlet(np.ones(width), 3) * (1 - reference) * [[1], [0.999999], [0.9]]).astype(dtype)
+    eta = (rng.dirichlet(np.ones(width), 3) * (1 - reference) * [[1], [0.999999], [0.9]]).astype(
+        dtype
+    )
     expected = [[mp.log(x / (1 - mp.fsum(row))) for x in row] for row in map(numbers, eta)]
     for layout in eta, np.asfortranarray(eta):
         assert_close(ig.logit_plus(layout), expected, rtol)

@@ -46,11 +46,15 @@ def rows(rng, kind, divergence, dtype, shape=(130, 70)):
 @pytest.mark.parametrize(("dtype", "rtol"), [("f8", 1e-10), ("f4", 1e-4)])
 @pytest.mark.parametrize("divergence", ALL, ids=repr)
 def test_every_entry_is_accurate(divergence, dtype, rtol, rng):
-    for kind in "flat peaked alike constant zeros tiny huge wild sparse".split():
+    kinds = "flat peaked alike constant zeros tiny huge wild".split()
+    dense, csr = np.asarray, sparse.csr_array
+    for kind, wrap_x, wrap_y in [
+        *[(kind, dense, dense) for kind in kinds],
+        *[("sparse", *wraps) for wraps in [(csr, csr), (csr, dense), (dense, csr)]],
+    ]:
         X, Y = rows(rng, kind, divergence, dtype)
         expected = divergence._pairs(X[:, None].astype(float), Y[None].astype(float), False)
-        wrap = sparse.csr_array if kind == "sparse" else np.asarray
-        found = ig.pairwise(wrap(X), wrap(Y), divergence)
+        found = ig.pairwise(wrap_x(X), wrap_y(Y), divergence)
         assert found.dtype == dtype
         usable = (expected > 1e3 * np.finfo(dtype).tiny) | (expected == 0)
         assert (found >= 0).all()
@@ -90,7 +94,11 @@ def test_sparse_against_sparse_and_dense(divergence, density, layout, rng):
     X[:, 0] = 1
     Y = X[::-1] + 0.5
     given = sparse.coo_matrix(X).asformat(layout)
-    for (first, second), dense in [((given, None), (X, X)), ((given, Y), (X, Y)), ((Y, given), (Y, X))]:
+    for (first, second), dense in [
+        ((given, None), (X, X)),
+        ((given, Y), (X, Y)),
+        ((Y, given), (Y, X)),
+    ]:
         expected = direct(divergence, *dense, normalize=True)
         assert_allclose(ig.pairwise(first, second, divergence, normalize=True), expected, 1e-10)
 

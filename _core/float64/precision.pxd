@@ -42,14 +42,15 @@ cdef inline real exp2_tail(real r, real scale) noexcept nogil:
 
 cdef inline real exp2_near_zero(real r, real scale) noexcept nogil:
     """scale * 2**r, for |r| <= 1/2."""
-    cdef real total = scale * 7.070977866508138e-09
-    total = total * r + scale * 1.0205905413765595e-07
-    total = total * r + scale * 1.3215451633221434e-06
-    total = total * r + scale * 1.5252672924850737e-05
-    total = total * r + scale * 0.00015403530424776529
-    total = total * r + scale * 0.0013333558200794592
-    total = total * r + scale * 0.009618129107618665
-    total = total * r + scale * 0.05550410866465167
-    total = total * r + scale * 0.24022650695910075
-    total = total * r + scale * 0.6931471805599462
-    return total * r + scale
+    cdef real square = r * r
+    cdef real even = scale * 7.070977866508138e-09
+    cdef real odd = scale * 1.0205905413765595e-07
+    even = even * square + scale * 1.3215451633221434e-06
+    even = even * square + scale * 0.00015403530424776529
+    even = even * square + scale * 0.009618129107618665
+    even = even * square + scale * 0.24022650695910075
+    odd = odd * square + scale * 1.5252672924850737e-05
+    odd = odd * square + scale * 0.0013333558200794592
+    odd = odd * square + scale * 0.05550410866465167
+    odd = odd * square + scale * 0.6931471805599462
+    return even * square + (odd * r + scale)

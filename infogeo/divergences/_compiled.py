@@ -90,7 +90,9 @@ class Compiled(Builtin):
     def _formula(self) -> Any:
         return self._kernel.formulas[core.double]
 
-    def _reduce(self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool) -> Result:
+    def _reduce(
+        self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
+    ) -> Result:
         return sum_kernel(self._kernel, arrays, axis, keepdims, single)
 
 
@@ -118,7 +120,10 @@ class Flat(Compiled):
         return sum_kernel(self._slopes[argument], (p, q), (), False, single)
 
     def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
-        if not problem.suits_products:
+        # One argument may stay sparse in a product, if its zeros add something finite.
+        at_zero = {"first": self(0.0, 1.0), "second": self(1.0, 0.0)}
+        one_sparse = len(problem.sparse) == 1 and np.isfinite(at_zero[problem.sparse[0]])
+        if not (problem.suits_products or (one_sparse and min(problem.shape) > 0)):
             return super()._tiles(problem)
-        single = problem.single and self._kernel.suits_single
+        single = problem.single and self._kernel.suits_single and not problem.sparse
         return _products.Products(self, problem, np.float32 if single else np.float64)

@@ -44,6 +44,8 @@ class Kernel:
         return moderate and max(abs(self.order), abs(self.degree - 1)) <= 6
 
 
+KL = Kernel("kl", 1, math.inf)
+TOTAL_VARIATION = Kernel("absolute_gap", 0.5, 0.5, scale=0.5)
 # The sum of an array, checked on the way: pass it as both arguments.
 TOTAL = Kernel("first_argument", 0, 1)
 # log(p/q), and 0 at (0, 0).

@@ -10,11 +10,9 @@ from infogeo.divergences._totals import check_divisors, check_probabilities, tot
 
 def _canonical(matrix: Any, name: str) -> Any:
     """A checked CSR copy, with sorted columns and with no duplicates or stored zeros."""
-    from scipy.sparse import csr_array
-
     if matrix.dtype.kind not in "fiub":
         raise TypeError(f"{name} has dtype {matrix.dtype}, but real numbers are needed.")
-    rows = csr_array(matrix.astype(np.float64, copy=True))
+    rows = as_sparse(matrix.astype(np.float64, copy=True))
     rows.check_format()
     rows.sum_duplicates()
     rows.eliminate_zeros()
@@ -26,8 +24,8 @@ def _canonical(matrix: Any, name: str) -> Any:
 
 class Rows:
     def __init__(self, given: Any, name: str, normalize: bool, needs_probabilities: bool) -> None:
-        self.sparse = hasattr(given, "tocsr")
-        matrix = given if self.sparse else as_real(given, name)
+        stored_sparse = hasattr(given, "tocsr")
+        matrix = given if stored_sparse else as_real(given, name)
         if matrix.ndim != 2:
             raise ValueError(
                 f"{name} has shape {matrix.shape}, but must be a matrix with one array in each "
@@ -35,7 +33,7 @@ class Rows:
             )
         self.count, self.width = matrix.shape
         self.single = matrix.dtype.char in "fe"
-        if self.sparse:
+        if stored_sparse:
             self.matrix = _canonical(matrix, name)
             with np.errstate(over="ignore"):
                 sums = self.matrix.sum(axis=1)[:, None]
@@ -47,31 +45,44 @@ class Rows:
             check_divisors(sums, name, 1)
         elif needs_probabilities:
             check_probabilities(sums, name, 1, matrix.dtype)
-
-    def block(self, part: slice, dtype: type[np.floating[Any]], sparse: bool) -> Any:
-        """Some rows, normalised if that was asked for: contiguous in `dtype`, or as CSR."""
-        rows = self.matrix[part]
+        # Entries in a row, on average. Rows that are well filled go faster as dense blocks.
+        self.entries = self.matrix.size / max(self.count, 1)
+        self.sparse = stored_sparse and self.entries < 0.1 * self.width
         if not self.sparse:
+            self.entries = self.width
+
+    def block(self, part: slice, dtype: type[np.floating[Any]]) -> Any:
+        """Some rows, normalised if that was asked for: CSR if `sparse`, or else contiguous."""
+        rows = self.matrix[part]
+        if self.sparse:
+            rows = rows.astype(dtype, copy=True)
             if self.divisors is not None:
-                rows = rows / self.divisors[part]
-            rows = np.ascontiguousarray(rows, dtype)
-            return _as_sparse(rows) if sparse else rows
+                rows.data /= np.repeat(self.divisors[part, 0], np.diff(rows.indptr))
+                rows.eliminate_zeros()
+            return rows
+        rows = as_dense(rows)
         if self.divisors is not None:
-            rows = rows.copy()
-            rows.data /= np.repeat(self.divisors[part, 0], np.diff(rows.indptr))
-            rows.eliminate_zeros()
-        return rows if sparse else rows.toarray().astype(dtype, copy=False)
+            rows = rows / self.divisors[part]
+        return np.ascontiguousarray(rows, dtype)
 
-    def density(self) -> float:
-        return float(self.matrix.nnz / max(self.count * self.width, 1)) if self.sparse else 1.0
-
-    def typical(self) -> Array:
+    def mean(self) -> Array:
         """The mean of a few rows from all over."""
-        sample = self.block(slice(None, None, self.count // 64 + 1), np.float64, self.sparse)
+        few = int(np.clip(2**20 / (self.entries + 1), 1, 1024 if self.sparse else 64))
+        sample = self.block(slice(None, None, self.count // few + 1), np.float64)
         return np.asarray((sample / sample.shape[0]).sum(axis=0))
 
 
-def _as_sparse(rows: Array) -> Any:
+def typical_row(x: Rows, y: Rows) -> Array:
+    """A positive row amid both sets."""
+    row = x.mean() / 2 + y.mean() / 2
+    return np.where(row > 0, row, row[row > 0].min(initial=1))
+
+
+def as_dense(rows: Any) -> Array:
+    return rows if isinstance(rows, np.ndarray) else np.asarray(rows.toarray())
+
+
+def as_sparse(rows: Any) -> Any:
     from scipy.sparse import csr_array
 
     return csr_array(rows)

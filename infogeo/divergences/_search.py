@@ -1,30 +1,30 @@
 """`pairwise` and `nearest`: one sweep over the tiles of the matrix, on threads."""
 
+import math
 import operator
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from infogeo._blas import one_blas_thread
 from infogeo._checks import Argument, Array, check_choice
-from infogeo._threads import for_each
-from infogeo.divergences._rows import Rows
+from infogeo._threads import run_steps
+from infogeo.divergences._rows import Rows, typical_row
 from infogeo.divergences._tiles import Problem, Side
 
 if TYPE_CHECKING:
     from infogeo.divergences.base import Divergence
 
 _TILE_SIDE = 512
-_TILE_WORK = 1 << 26  # terms in a tile, at most: Ctrl-C is noticed between tiles
-_BLOCK_SIZE = 1 << 20  # entries in a block of dense rows, at most
+_BLOCK_SIZE = 1 << 21  # entries in a block of rows, at most
 
 
-def _cut(count: int, most: int) -> list[slice]:
+def _cut(count: int, most: float) -> list[slice]:
     """Nearly equal pieces, in multiples of a vector."""
-    pieces = max(-(-count // most), 1)
-    step = max(-(-count // pieces), 1)
+    pieces = max(math.ceil(count / max(most, 1)), 1)
+    step = max(math.ceil(count / pieces), 1)
     step += -step % 16 if step > 64 else 0
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
@@ -40,53 +40,52 @@ class _Sweep:
         self.first, self.second = first, second = (y, x) if self.transposed else (x, y)
         single = x.single and y.single
         self.dtype = np.float32 if single else np.float64
-        # Rows that are mostly filled in go faster as dense blocks.
-        overlap = x.density() * y.density()
-        self.sparse = overlap < 0.02
+        sides: dict[Argument, Rows] = {"first": first, "second": second}
         self.problem = Problem(
             shape=(first.count, second.count, x.width),
-            sparse=self.sparse,
+            sparse=tuple(name for name, rows in sides.items() if rows.sparse),
             single=single and x.divisors is None,
             tolerance=1e-4 if single else 1e-10,
-            typical_row=lambda: x.typical() / 2 + y.typical() / 2,
+            typical_row=lambda: typical_row(x, y),
         )
         self.tiles = divergence._tiles(self.problem)
 
         # Each block of the longer side is prepared when its turn comes; the other side is kept.
         self.streams_first = first.count > second.count
         streamed, kept = (first, second) if self.streams_first else (second, first)
-        kept_rows = min(self._most_rows(kept), _TILE_SIDE)
-        area = min(_TILE_SIDE**2, int(_TILE_WORK / max(x.width * (overlap if self.sparse else 1), 1)))
-        streamed_rows = min(self._most_rows(streamed), area // max(min(kept.count, kept_rows), 1))
+        kept_rows = min(_BLOCK_SIZE / (kept.entries + 1), _TILE_SIDE, kept.count)
+        terms = x.entries * y.entries / max(x.width, 1) + 1  # in one entry of the matrix
+        area = min(_TILE_SIDE**2, self.tiles.most_terms / terms)
+        # Leave something for several threads, unless the whole job is tiny.
+        share = max(streamed.count / 4, 2**23 / (terms + 32) / (kept.count + 8))
+        streamed_rows = min(_BLOCK_SIZE / (streamed.entries + 1), area / max(kept_rows, 1), share)
         self.kept_parts = _cut(kept.count, kept_rows)
-        self.streamed_parts = _cut(streamed.count, max(streamed_rows, 1))
-
-    def _most_rows(self, rows: Rows) -> int:
-        entries = rows.width * (rows.density() if self.sparse else 1)
-        return max(int(_BLOCK_SIZE / max(entries, 1)), 1)
+        self.streamed_parts = _cut(streamed.count, streamed_rows)
 
     def _prepare(self, part: slice, is_first: bool) -> Side:
-        rows = (self.first if is_first else self.second).block(part, self.tiles.dtype, self.sparse)
+        rows = (self.first if is_first else self.second).block(part, self.tiles.dtype)
         return self.tiles.prepare(rows, "first" if is_first else "second")
 
     def run(self, visit: Callable[[slice, slice, Side, Side], None]) -> None:
         """Call ``visit(rows, columns, first_side, second_side)`` for every tile."""
         kept: dict[int, Side] = {}
 
-        def keep(part: slice) -> None:
+        def keep(part: slice) -> Iterator[None]:
             kept[part.start] = self._prepare(part, not self.streams_first)
+            yield
 
-        def stream(part: slice) -> None:
+        def stream(part: slice) -> Iterator[None]:
             side = self._prepare(part, self.streams_first)
             for other in self.kept_parts:
                 if self.streams_first:
                     visit(part, other, side, kept[other.start])
                 else:
                     visit(other, part, kept[other.start], side)
+                yield
 
         with one_blas_thread():
-            for_each(keep, self.kept_parts)
-            for_each(stream, self.streamed_parts)
+            run_steps(map(keep, self.kept_parts))
+            run_steps(map(stream, self.streamed_parts))
 
 
 def _sweep(divergence: "Divergence", X: Any, Y: Any, argument: Argument, normalize: bool) -> _Sweep:
@@ -95,7 +94,9 @@ def _sweep(divergence: "Divergence", X: Any, Y: Any, argument: Argument, normali
     return _Sweep(divergence, x, y, argument)
 
 
-def pairwise(divergence: "Divergence", X: Any, Y: Any, argument: Argument, normalize: bool) -> Array:
+def pairwise(
+    divergence: "Divergence", X: Any, Y: Any, argument: Argument, normalize: bool
+) -> Array:
     sweep = _sweep(divergence, X, Y, argument, normalize)
     matrix = np.empty(sweep.problem.shape[:2], sweep.dtype)
 
@@ -115,7 +116,9 @@ def nearest(
     divergence: "Divergence", X: Any, Y: Any, k: int, argument: Argument, normalize: bool
 ) -> tuple[Array, Array]:
     sweep = _sweep(divergence, X, Y, argument, normalize)
-    queries, candidates = sweep.problem.shape[1::-1] if sweep.transposed else sweep.problem.shape[:2]
+    queries, candidates = (
+        sweep.problem.shape[1::-1] if sweep.transposed else sweep.problem.shape[:2]
+    )
     if not 1 <= operator.index(k) <= candidates:
         raise ValueError(f"k is {k}, but must be from 1 to the number of rows of Y, {candidates}.")
     values = np.full((queries, k), np.inf, sweep.tiles.dtype)
@@ -133,7 +136,8 @@ def nearest(
             )
 
     sweep.run(visit)
-    order = np.lexsort((indices, values))
+    sweep.tiles.core.sort_heaps(values, indices)
     with np.errstate(over="ignore"):
-        values = np.take_along_axis(values, order, 1).astype(sweep.dtype, copy=False)
-    return values, np.where(values < np.inf, np.take_along_axis(indices, order, 1), -1)
+        values = values.astype(sweep.dtype, copy=False)
+    indices[values == np.inf] = -1  # those that overflow only now, in float32
+    return values, indices

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from infogeo._checks import Argument, Array
+from infogeo.divergences._rows import as_sparse
 from infogeo.divergences._tiles import Problem, Side, Tiles, rounding_error, support_sizes
 
 if TYPE_CHECKING:
@@ -30,13 +31,16 @@ class Overlaps(Tiles):
         self.formula = divergence._formula()
 
     def prepare(self, rows: Any, argument: Argument) -> Side:
+        rows = as_sparse(rows)
         n, sizes = rows.shape[0], support_sizes(rows)
         owners = np.repeat(np.arange(n), sizes)
         pair = (rows.data, np.zeros(())) if argument == "first" else (np.zeros(()), rows.data)
         alone = self.core.sum_terms(self.formula, pair, (), False, False)
-        order = np.argsort(rows.indices, kind="stable")
+        order = np.argsort(rows.indices)
         entries = np.empty(len(order), _ENTRY)
-        for field, values in zip(_ENTRY.names or (), (rows.indices, owners, rows.data, alone), strict=True):
+        for field, values in zip(
+            _ENTRY.names or (), (rows.indices, owners, rows.data, alone), strict=True
+        ):
             entries[field] = values[order]
         infinite = np.isinf(alone)
         alone[infinite] = 0

@@ -11,14 +11,12 @@ from typing import Any, Literal, TypeAlias
 
 from infogeo._checks import check_choice, real_parameter
 from infogeo.divergences._compiled import Flat
-from infogeo.divergences._kernel import LOG_RATIO, Exact, Kernel
+from infogeo.divergences._kernel import KL, LOG_RATIO, Exact, Kernel
 
 Convention: TypeAlias = Literal["amari", "nmf"]
 
 # Beyond this, a power of p/q has an exponent that float64 cannot count exactly.
 LARGEST_INDEX = 1e12
-
-_KL = Kernel("kl", 1, inf)
 
 
 def _over(x: Exact) -> float:
@@ -41,7 +39,7 @@ def _with_power(kernel: Kernel, order: Exact, divisor: Exact, degree: Exact = 1)
 
 def _alpha_kernel(a: Exact) -> Kernel:
     if a in (0, 1):
-        return replace(_KL, exchange=a == 0)
+        return replace(KL, exchange=a == 0)
     if a > 0.5:
         return replace(_alpha_kernel(1 - a), exchange=True)
     return _with_power(Kernel("alpha", _over(a), _over(1 - a)), a, a - 1)
@@ -63,7 +61,7 @@ def _beta_kernel(b: Exact) -> Kernel:
     if b == 0:
         return Kernel("itakura_saito", inf, inf, degree=0)
     if b == 1:
-        return _KL
+        return KL
     if b == 2:
         return Kernel("squared_gap", 0.5, 0.5, scale=0.5, spread=3, degree=2)
     # The term is that of the alpha-divergence, and the weight is q**(b - 1).
@@ -96,7 +94,7 @@ class KLDivergence(Flat):
     """The Kullback-Leibler divergence KL(p‖q); see `kl_divergence`."""
 
     def __init__(self) -> None:
-        super().__init__(_KL, lambda: _alpha_slopes(1))
+        super().__init__(KL, lambda: _alpha_slopes(1))
 
 
 class AlphaDivergence(Flat):

@@ -176,7 +176,9 @@ class Divergence:
         """The term, as the float64 core takes it."""
         return blockwise(self._terms, f"{type(self).__name__}.term")
 
-    def _reduce(self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool) -> Result:
+    def _reduce(
+        self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
+    ) -> Result:
         """The divergence of (p, q), or of (p, q, p_divisors, q_divisors)."""
         result = core.double.sum_terms(self._formula(), arrays, axis, keepdims, single)
         least = result.min(initial=0)

@@ -22,7 +22,10 @@ class FDivergence(Divergence):
     ) -> None:
         check_choice(ratio, "ratio", "p/q", "q/p")
         self.f, self.ratio = f, ratio
-        self.at_zero, self.at_infinity = _limit(at_zero, "at_zero"), _limit(at_infinity, "at_infinity")
+        self.at_zero, self.at_infinity = (
+            _limit(at_zero, "at_zero"),
+            _limit(at_infinity, "at_infinity"),
+        )
         with np.errstate(all="ignore"):
             self._linear_part = self._slope_at_one()
 

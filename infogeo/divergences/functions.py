@@ -39,7 +39,12 @@ _renyi = lru_cache(RenyiDivergence)
 
 
 def kl_divergence(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Result:
     """Kullback-Leibler divergence KL(p‖q), ``sum(p * log(p/q) - p + q)``, in nats.
 
@@ -121,7 +126,12 @@ def beta_divergence(
 
 
 def itakura_saito_divergence(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Result:
     """Itakura-Saito divergence, ``sum(p/q - log(p/q) - 1)``.
 
@@ -137,7 +147,12 @@ def itakura_saito_divergence(
 
 
 def jensen_shannon_divergence(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Result:
     """Jensen-Shannon divergence, ``(KL(p‖m) + KL(q‖m))/2`` with ``m = (p + q)/2``.
 
@@ -153,7 +168,12 @@ def jensen_shannon_divergence(
 
 
 def jeffreys_divergence(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Result:
     """Jeffreys divergence, ``sum((p - q) * log(p/q))``: the sum of both KLs, not their mean.
 
@@ -168,7 +188,12 @@ def jeffreys_divergence(
 
 
 def chi_squared_divergence(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Result:
     """Pearson's chi-squared divergence, ``sum((p - q)**2 / q)``: p is observed and q expected.
 
@@ -183,7 +208,12 @@ def chi_squared_divergence(
 
 
 def squared_hellinger(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Result:
     """Squared Hellinger distance, ``sum((sqrt(p) - sqrt(q))**2)``. Some texts halve it.
 
@@ -198,7 +228,12 @@ def squared_hellinger(
 
 
 def total_variation(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Result:
     """Total variation distance, ``sum(abs(p - q))/2``.
 
@@ -237,7 +272,12 @@ def renyi_divergence(
 
 
 def bhattacharyya_divergence(
-    p: ArrayLike, q: ArrayLike, axis: Axis = None, *, keepdims: bool = False, normalize: bool = False
+    p: ArrayLike,
+    q: ArrayLike,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    normalize: bool = False,
 ) -> Result:
     """Bhattacharyya divergence, ``-log(sum(sqrt(p * q)))``.
 

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from infogeo._checks import Argument, Array, Axis, Result, real_parameter
+from infogeo._checks import Argument, Array, Axis, OutsideDomain, Result, real_parameter
 from infogeo._variants import core
 from infogeo.divergences import _tiles
 from infogeo.divergences._compiled import Builtin, Compiled, log_ratio
@@ -17,6 +18,8 @@ from infogeo.log_sum_exp import logsumexp
 
 # An order that is as good as infinite, and exact to divide by.
 _ENDLESS = 2.0**200
+# Below this, 1 + (S - 1) cancels.
+_LEAST_SUM = 0.25
 
 
 class RenyiDivergence(Builtin):
@@ -65,7 +68,24 @@ class RenyiDivergence(Builtin):
             usable = (excess >= least_sum - 1) & (excess < np.inf)
             return np.where(usable, factor * np.log1p(excess), np.nan)
 
-    def _reduce(self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool) -> Result:
+    def _evaluate(
+        self, p: ArrayLike, q: ArrayLike, axis: Axis, keepdims: bool, normalize: bool
+    ) -> Result:
+        # On short vectors Python is the whole cost, so one call gives the sum and checks both.
+        if axis is None and self._inner and not (keepdims or normalize):
+            try:
+                sums = core.double.sum_with_totals(self._inner._kernel.formulas[core.double], p, q)
+            except OutsideDomain:
+                sums = None  # the general path names the entry
+            if sums and abs(sums[1] - 1) < 1e-12 > abs(sums[2] - 1):
+                value = self._from_inner(sums[0], _LEAST_SUM)
+                if value >= 0:
+                    return np.float64(value)
+        return super()._evaluate(p, q, axis, keepdims, normalize)
+
+    def _reduce(
+        self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
+    ) -> Result:
         if len(arrays) == 2:
             for name, x in zip("pq", stretched(arrays[0], arrays[1], axis), strict=True):
                 sums = totals(x, name, axis, single=x.dtype.char == "f")
@@ -78,7 +98,9 @@ class RenyiDivergence(Builtin):
         if self._inner is None:  # only equal arguments are beyond the log-sum-exp
             values = np.where(TotalVariation()._reduce(arrays, axis, keepdims, False), np.nan, 0)
         else:
-            values = self._from_inner(self._inner._reduce(arrays, axis, keepdims, False), 0.25)
+            values = self._from_inner(
+                self._inner._reduce(arrays, axis, keepdims, False), _LEAST_SUM
+            )
         if math.isnan(values) if isinstance(values, float) else np.isnan(values).any():
             logs = core.double.log_moment(arrays, self._order - 1, axis, keepdims)
             far = np.maximum(logs * (self._factor / (self._order - 1)), 0)

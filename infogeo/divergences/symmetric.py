@@ -5,9 +5,9 @@ from math import inf, log
 import numpy as np
 
 from infogeo._checks import Argument, Array
-from infogeo.divergences import _products, _tiles
+from infogeo.divergences import _midpoints, _products, _tiles
 from infogeo.divergences._compiled import Compiled, log_ratio
-from infogeo.divergences._kernel import Kernel
+from infogeo.divergences._kernel import TOTAL_VARIATION, Kernel
 from infogeo.divergences.alpha_beta import AlphaDivergence
 
 
@@ -23,6 +23,11 @@ class JensenShannonDivergence(Compiled):
         # log(2p/(p + q))/2, in a form that neither cancels nor overflows
         logs = log_ratio(p, q, argument)
         return np.asarray(np.minimum(logs, 0) - np.log1p(np.expm1(-np.abs(logs)) / 2)) / 2
+
+    def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
+        if not problem.suits_products:
+            return super()._tiles(problem)
+        return _midpoints.Midpoints(self, problem)
 
 
 class JeffreysDivergence(Compiled):
@@ -49,7 +54,7 @@ class TotalVariation(Compiled):
     symmetric = True
 
     def __init__(self) -> None:
-        super().__init__(Kernel("absolute_gap", 0.5, 0.5, scale=0.5))
+        super().__init__(TOTAL_VARIATION)
 
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
         return np.asarray(np.sign(log_ratio(p, q, argument))) / 2

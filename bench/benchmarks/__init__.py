@@ -1,0 +1,1 @@
+"""The asv suite. `python -m bench` runs it and prints the ratios."""

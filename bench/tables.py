@@ -1,0 +1,133 @@
+"""The tables of docs/performance.md, from one run's results."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+Cases: TypeAlias = dict[tuple[str, ...], float]
+Results: TypeAlias = dict[str, Cases]
+Table: TypeAlias = Iterator[list[str]]
+
+
+def grouped(cases: Cases) -> Iterable[tuple[tuple[str, ...], dict[str, float]]]:
+    """The values for each choice of the last parameter, by the other parameters."""
+    groups: dict[tuple[str, ...], dict[str, float]] = {}
+    for (*others, last), value in cases.items():
+        groups.setdefault(tuple(others), {})[last] = value
+    return groups.items()
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g} ms" if seconds > 1e-4 else f"{seconds * 1e6:.2f} µs"
+
+
+def speedup(times: dict[str, float], other: str, target: float = 0) -> str:
+    if other not in times:
+        return ""
+    ratio = times[other] / times["core"]
+    return f"{ratio:.{2 if ratio < 10 else 1}f}" + (" (missed)" if ratio < target else "")
+
+
+def large(results: Results) -> Table:
+    yield [
+        "1e7 entries",
+        "Time",
+        "JAX (2)",
+        "NumPy (10; float32: 5)",
+        "PyTorch",
+        "numexpr",
+        "SciPy",
+    ]
+    for (function, dtype), times in grouped(results["Large.time_sum"]):
+        targets = {"jax": 2, "numpy": 10 if dtype == "float64" else 5}
+        peers = ["jax", "numpy", "torch", "numexpr", "scipy"]
+        ratios = [speedup(times, peer, targets.get(peer, 0)) for peer in peers]
+        yield [f"{function}, {dtype}", duration(times["core"]), *ratios]
+
+
+def maps(results: Results) -> Table:
+    yield ["1e6 rows of 10", "Time", "JAX (2)", "NumPy"]
+    for case, times in grouped(results["Maps.time_map"]):
+        yield [
+            ", ".join(case),
+            duration(times["core"]),
+            speedup(times, "jax", 2),
+            speedup(times, "numpy"),
+        ]
+
+
+def layouts(results: Results) -> Table:
+    names = ["half zeros", "rows of 4", "axis 0", "broadcast row"]
+    yield ["Time over the contiguous time (at most 2)", *names]
+    for case, times in grouped(results["Layouts.time_sum"]):
+        contiguous = results["Large.time_sum"][*case, "core"]
+        ratios = [times.get(name, 0) / contiguous for name in names]
+        yield [", ".join(case), *[f"{r:.2f}" + " (missed)" * (r > 2) if r else "" for r in ratios]]
+
+
+def small(results: Results) -> Table:
+    yield ["10 entries", "Time", "One line of NumPy (1)"]
+    for (function,), times in grouped(results["Small.time_sum"]):
+        yield [function, duration(times["core"]), speedup(times, "numpy", 1)]
+
+
+def pairwise_kl(results: Results) -> Table:
+    yield ["Pairwise KL, 2000 x 2000 x 128", "Time", "Inexact product in NumPy (1/1.3)", "In JAX"]
+    for (dtype,), times in grouped(results["PairwiseKL.time_matrix"]):
+        yield [
+            dtype,
+            duration(times["core"]),
+            speedup(times, "numpy", 1 / 1.3),
+            speedup(times, "jax"),
+        ]
+
+
+def pairwise_jensen_shannon(results: Results) -> Table:
+    yield ["Pairwise Jensen-Shannon, 2000 x 2000 x 128", "Time", "SciPy's cdist (20)", "NumPy"]
+    for _, times in grouped(results["PairwiseJensenShannon.time_matrix"]):
+        yield [
+            "float64",
+            duration(times["core"]),
+            speedup(times, "scipy", 20),
+            speedup(times, "numpy"),
+        ]
+
+
+def nearest(results: Results) -> Table:
+    yield [
+        "5 nearest by KL, 1e3 x 1e5 x 128",
+        "Time",
+        "Product and argpartition (2)",
+        "Peak MB",
+        "Theirs",
+    ]
+    for (dtype,), times in grouped(results["Nearest.time_search"]):
+        peaks = [results["Nearest.peakmem_search"][dtype, name] for name in ("core", "numpy")]
+        yield [
+            dtype,
+            duration(times["core"]),
+            speedup(times, "numpy", 2),
+            *[f"{p / 1e6:.0f}" for p in peaks],
+        ]
+
+
+def memory(results: Results) -> Table:
+    yield ["Extra peak memory, MB", "infogeo (under 10)", "NumPy"]
+    for (function, size), peaks in grouped(results["Memory.peakmem_sum"]):
+        core, numpy = ((peaks[name] - peaks["nothing"]) / 1e6 for name in ("core", "numpy"))
+        yield [
+            f"{function}, {int(size):,} entries",
+            f"{core:.1f}" + " (missed)" * (core >= 10),
+            f"{numpy:.0f}",
+        ]
+
+
+def print_tables(results: Results) -> None:
+    print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
+    for table in large, maps, layouts, small, pairwise_kl, pairwise_jensen_shannon, nearest, memory:
+        try:
+            header, *rows = table(results)
+        except KeyError:  # its benchmarks were left out of this run
+            continue
+        print()
+        for row in header, ["---"] * len(header), *rows:
+            print(f"| {' | '.join(row)} |")
