@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from numpy cimport (
     NPY_DOUBLE, NPY_FLOAT, PyArray_DATA, PyArray_DIM, PyArray_ISBEHAVED_RO, PyArray_ISCARRAY_RO,
     PyArray_ISNOTSWAPPED, PyArray_ISWRITEABLE, PyArray_ITEMSIZE, PyArray_NDIM, PyArray_New,
-    PyArray_STRIDE, PyArray_ToScalar, import_array, ndarray, npy_intp,
+    PyArray_IS_C_CONTIGUOUS, PyArray_STRIDE, PyArray_ToScalar, import_array, ndarray, npy_intp,
 )
 
 cimport terms

@@ -11,7 +11,7 @@ cdef Matrix as_matrix(ndarray array, dtype) except *:
         PyArray_NDIM(array) == 2
         and array.dtype == dtype
         and PyArray_ISWRITEABLE(array)
-        and (PyArray_DIM(array, 1) < 2 or PyArray_STRIDE(array, 1) == PyArray_ITEMSIZE(array))
+        and (PyArray_IS_C_CONTIGUOUS(array) or PyArray_STRIDE(array, 1) == PyArray_ITEMSIZE(array))
     ):
         raise TypeError(f"Expected a writeable {np.dtype(dtype)} matrix with contiguous rows.")
     return Matrix(
