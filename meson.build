@@ -17,9 +17,8 @@ cython_args = ['-3', '-X', 'cdivision=True,boundscheck=False,wraparound=False,au
 # except that contraction into fused multiply-adds may move the last bit.
 c_args = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION'] + compiler.get_supported_arguments(
   '-O3', '-fno-fast-math', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast',
-  # GCC: keep selects as selects, short loops as loops, and independent chains side by side.
+  # GCC: keep selects as selects, and short vector loops as loops.
   '-fno-thread-jumps', '-fno-tree-pre', '--param=max-completely-peel-times=6',
-  '-fschedule-insns', '-fsched-pressure',
   '-Wno-unused-function',
 )
 

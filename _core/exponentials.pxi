@@ -96,7 +96,9 @@ cdef class LogSumExp(Reduction):
         return 0
 
 
-cdef int add_log_weights(Worker* w, const real* x, const real* weights, Py_ssize_t n) except -1 nogil:
+cdef int add_log_weights(
+    Worker* w, const real* x, const real* weights, Py_ssize_t n
+) except -1 nogil:
     """Write x + log(weights) to w.values. A weight of zero hides any x."""
     cdef real* out = w.values
     cdef Py_ssize_t i

@@ -116,12 +116,14 @@ cdef class Formula:
     def __init__(
         self, str name, double at_zero_p, double at_zero_q, double at_zeros=0,
         double scale=1, order=0, degree=1, double spread=1, bint exchange=False,
+        bint signed_values=False,
     ):
         self.kernel = <Kernel><size_t>KERNELS[name]
         self.exchange = exchange
         self.block = BLOCK
         cdef Parameters* c = &self.parameters
         c.order, c.power = exact_exponent(order), exact_exponent(degree - 1)
+        c.least = -INFINITY if signed_values else 0
         c.scale, c.at_zeros = <real>scale, <real>at_zeros
         c.at_zero_p, c.at_zero_q = <real>at_zero_p, <real>at_zero_q
 
@@ -193,4 +195,4 @@ cdef class PythonFormula(Formula):
         return 0
 
 
-cdef Formula LOG_QUOTIENT = Formula("log_quotient", -INFINITY, INFINITY)
+cdef Formula LOG_QUOTIENT = Formula("log_quotient", -INFINITY, INFINITY, signed_values=True)

@@ -1,10 +1,12 @@
 # The k nearest candidates so far for each query.
 
-cdef inline bint precedes(real value, int64_t index, real other, int64_t other_index) noexcept nogil:
-    return value < other or value == other and index < other_index
+cdef inline bint precedes(real value, int64_t index, real other, int64_t label) noexcept nogil:
+    return value < other or value == other and index < label
 
 
-cdef void offer(real* values, int64_t* indices, Py_ssize_t k, real value, int64_t index) noexcept nogil:
+cdef void offer(
+    real* values, int64_t* indices, Py_ssize_t k, real value, int64_t index
+) noexcept nogil:
     """Keep the k least (value, index) pairs in a heap, with the greatest of them on top."""
     cdef Py_ssize_t place = 0, child = 1
     if not precedes(value, index, values[0], indices[0]):

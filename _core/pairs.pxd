@@ -24,6 +24,7 @@ cdef struct Parameters:
     real at_zero_p   # term(0, 1)
     real at_zero_q   # term(1, 0)
     real at_zeros    # term(0, 0), which only derivatives need
+    real least       # of the results: zero, or -inf for a derivative
     word lowest      # the bits of the least and greatest entries of moderate size
     word highest
     word window      # PLAIN's narrower range: a power of two of bit patterns, from `plainest`
@@ -113,9 +114,12 @@ cdef inline (real, real) _without_zeros(real p, real q, Care care) noexcept nogi
 cdef inline word _apply(
     Factor factor, bint is_term, Care care, Parameters c,
     const real* ps, const real* qs, real* restrict mantissas, real* restrict exponents,
-    Py_ssize_t n, Reading* reading,
+    Py_ssize_t n, Reading* reading, Py_ssize_t ahead,
 ) noexcept nogil:
-    """Write the terms of a strip, or multiply them by a weight. Returns its misfits."""
+    """Write n terms, or multiply them by a weight, and prefetch `ahead` entries on the way.
+
+    Returns the misfits.
+    """
     cdef real[STRIP] octaves, near, gap, s, tail
     cdef word misfits = 0
     cdef real p, q, limit
@@ -124,8 +128,7 @@ cdef inline word _apply(
     cdef Number value
     cdef Py_ssize_t i
 
-    if is_term:
-        prefetch(&reading.p, n)
+    prefetch(&reading.p, ahead)
     if factor.opening != NULL:
         for i in range(n):
             p, q = _without_zeros(ps[i], qs[i], care)
@@ -134,8 +137,7 @@ cdef inline word _apply(
             octaves[i], near[i], gap[i] = log.octaves, log.near, log.gap
             s[i], tail[i] = log.s, log.tail
 
-    if is_term:
-        prefetch(&reading.q, n)
+    prefetch(&reading.q, ahead)
     for i in range(n):
         p, q = _without_zeros(ps[i], qs[i], care)
         if factor.opening != NULL:
@@ -151,13 +153,17 @@ cdef inline word _apply(
             limit = c.at_zeros if qs[i] == <real>0 else c.at_zero_p
             limit = (limit if ps[i] == <real>0 else c.at_zero_q) * x.q
             value.mantissa = limit if (ps[i] == <real>0) | (qs[i] == <real>0) else value.mantissa
+        if care == ZEROS:  # the only level at which the parts of a term can underflow
+            value.mantissa = larger(value.mantissa, c.least)
         mantissas[i] = value.mantissa
         if care == EXTREME:
             exponents[i] = value.exponent
     return misfits
 
 
-cdef inline bint _evaluate(const Block* block, Care care, Factor term, Factor weight) noexcept nogil:
+cdef inline bint _evaluate(
+    const Block* block, Care care, Factor term, Factor weight
+) noexcept nogil:
     cdef Parameters c = block.parameters[0]
     cdef real[STRIP] exponents
     cdef word misfits = 0
@@ -167,10 +173,11 @@ cdef inline bint _evaluate(const Block* block, Care care, Factor term, Factor we
     cdef Reading* reading = block.reading
     # A formula in one part prefetches for both arguments at once, so it takes shorter steps.
     cdef Py_ssize_t i, _step, n = STRIP // 2 if term.opening == NULL else STRIP
+    cdef Py_ssize_t ahead = n if weight.closing == NULL else n // 2
     for _step in range(block.strips * (STRIP // n)):
-        misfits |= _apply(term, True, care, c, p, q, out, exponents, n, reading)
+        misfits |= _apply(term, True, care, c, p, q, out, exponents, n, reading, ahead)
         if weight.closing != NULL:
-            _apply(weight, False, care, c, p, q, out, exponents, n, reading)
+            _apply(weight, False, care, c, p, q, out, exponents, n, reading, ahead)
         if care == EXTREME:
             for i in range(n):
                 out[i] = put_together(Number(out[i], exponents[i]))
@@ -178,7 +185,9 @@ cdef inline bint _evaluate(const Block* block, Care care, Factor term, Factor we
     return misfits < (c.window if care == PLAIN else bit(SIGN_SHIFT))
 
 
-cdef inline bint evaluate_weighted(const Block* block, Factor term, Factor weight) noexcept nogil:
+cdef inline bint evaluate_weighted(
+    const Block* block, Factor term, Factor weight
+) noexcept nogil:
     """Write term * weight. Returns false, and leaves rubbish, if an entry needs more care.
 
     Where an entry is zero, the term is a parameter times the other entry, and the weight

@@ -258,7 +258,9 @@ cdef class Reduction:
                 self.do_panel(w, panel, segment)
         return 0
 
-    cdef inline const real* fetch(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
+    cdef inline const real* fetch(
+        self, Worker* w, Py_ssize_t start, Py_ssize_t n
+    ) except NULL nogil:
         w.since_signals += n + LANES
         if w.since_signals > SIGNAL_INTERVAL:
             w.since_signals = 0

@@ -63,8 +63,10 @@ cdef inline Number alpha(Pair x, Log log, const Parameters* c) noexcept nogil:
     x, log, lifted = _lift(x, log, raised)
     cdef real curved = raised.r * raised.r * exp2_tail(raised.r, c.scale)
     curved += raised.remainder * (c.scale * <real>M_LN2)
-    cdef real linear = log.s * ((lifted - log.near) + (lifted - log.near - log.gap)) + (x.q - log.near)
-    cdef real rest = c.scale * (lifted - x.q) + c.scale * (c.order.high + c.order.low) * linear
+    cdef real above = lifted - log.near
+    cdef real linear = log.s * (above + (above - log.gap)) + (x.q - log.near)
+    # Subtracting, here, gives an equal pair +0 whatever the sign of the scale.
+    cdef real rest = c.scale * (c.order.high + c.order.low) * linear - c.scale * (x.q - lifted)
     return Number(lifted * curved + rest, x.exponent)
 
 

@@ -48,6 +48,15 @@ from infogeo.log_sum_exp import (
     softmax_plus,
 )
 
+
+def __getattr__(name: str) -> str:
+    if name != "__version__":
+        raise AttributeError(f"module 'infogeo' has no attribute {name!r}")
+    from importlib.metadata import version  # slow to import
+
+    return version("infogeo")
+
+
 __all__ = [
     "AlphaDivergence",
     "BetaDivergence",

@@ -133,7 +133,7 @@ def run_on_threads(work: Callable[[], None], count: int) -> None:
 
 
 def run_steps(tasks: Iterable[Iterator[None]]) -> None:
-    """Run generators to their end, on threads. After an error the others stop at their next step."""
+    """Run generators to the end, on threads. After an error the rest stop at their next step."""
     pending = list(tasks)[::-1]
     failed = threading.Event()
 

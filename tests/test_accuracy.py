@@ -97,10 +97,8 @@ def draw(regime, dtype, n=48):
     return p.astype(dtype), q.astype(dtype)
 
 
-REGIMES = (
-    "ordinary moderate_gap close wide any_scale extreme_ratio subnormal near_max zeros "
-    "zeros_at_any_scale"
-).split()
+REGIMES = ["ordinary", "moderate_gap", "close", "wide", "any_scale", "extreme_ratio"]
+REGIMES += ["subnormal", "near_max", "zeros", "zeros_at_any_scale"]
 
 
 @cache
@@ -168,3 +166,13 @@ def test_long_sums_do_not_drift(shape):
     p, q = np.full(shape, 0.1), np.full(shape, 0.7)
     expected = shape[0] * exact.terms(ig.KLDivergence(), 0.1, 0.7)[0]
     exact.assert_close(ig.kl_divergence(p, q, axis=0), [expected] * shape[1], 3e-15)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_terms_that_underflow_are_never_negative(dtype, rng):
+    limits, n = np.finfo(dtype), 100_000
+    p = np.geomspace(1, float(limits.smallest_subnormal), n)
+    q = p * (1 + rng.choice([-1, 1], n) * 10 ** rng.uniform(np.log10(limits.eps), -0.1, n))
+    for divergence in exact.SUMS_OF_TERMS:
+        terms = divergence(p.astype(dtype), q.astype(dtype), axis=())
+        assert not (np.signbit(terms) | np.isnan(terms)).any(), divergence

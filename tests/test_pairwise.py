@@ -46,7 +46,7 @@ def rows(rng, kind, divergence, dtype, shape=(130, 70)):
 @pytest.mark.parametrize(("dtype", "rtol"), [("f8", 1e-10), ("f4", 1e-4)])
 @pytest.mark.parametrize("divergence", ALL, ids=repr)
 def test_every_entry_is_accurate(divergence, dtype, rtol, rng):
-    kinds = "flat peaked alike constant zeros tiny huge wild".split()
+    kinds = ["flat", "peaked", "alike", "constant", "zeros", "tiny", "huge", "wild"]
     dense, csr = np.asarray, sparse.csr_array
     for kind, wrap_x, wrap_y in [
         *[(kind, dense, dense) for kind in kinds],

@@ -30,6 +30,7 @@ class Kernel:
     spread: float = 1  # intermediate values reach this power of the entries
     degree: Exact = 1  # of homogeneity; a weight is q**(degree - 1)
     exchange: bool = False  # whether to exchange p and q first
+    signed_values: bool = False  # whether results may be negative
 
     @cached_property
     def formulas(self) -> dict[Any, Any]:
@@ -41,7 +42,7 @@ class Kernel:
         """Whether float32 arithmetic is accurate enough: large powers multiply its error."""
         constants = [self.scale, self.at_zero_p, self.at_zero_q]
         moderate = all(abs(c) < 1e6 or math.isinf(c) for c in constants)
-        return moderate and max(abs(self.order), abs(self.degree - 1)) <= 6
+        return moderate and max(abs(float(self.order)), abs(float(self.degree) - 1)) <= 6
 
 
 KL = Kernel("kl", 1, math.inf)
@@ -49,4 +50,4 @@ TOTAL_VARIATION = Kernel("absolute_gap", 0.5, 0.5, scale=0.5)
 # The sum of an array, checked on the way: pass it as both arguments.
 TOTAL = Kernel("first_argument", 0, 1)
 # log(p/q), and 0 at (0, 0).
-LOG_RATIO = Kernel("log_quotient", -math.inf, math.inf)
+LOG_RATIO = Kernel("log_quotient", -math.inf, math.inf, signed_values=True)

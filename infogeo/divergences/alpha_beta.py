@@ -26,7 +26,7 @@ def _over(x: Exact) -> float:
 
 def _with_power(kernel: Kernel, order: Exact, divisor: Exact, degree: Exact = 1) -> Kernel:
     """Complete a kernel built on q**degree * ((p/q)**order - 1)/(order * divisor)."""
-    if abs(order) < 1e-30:  # as good as the limit, and safe to divide by
+    if abs(float(order)) < 1e-30:  # as good as the limit, and safe to divide by
         order = Fraction(1e-30)
     return replace(
         kernel,
@@ -35,6 +35,10 @@ def _with_power(kernel: Kernel, order: Exact, divisor: Exact, degree: Exact = 1)
         degree=degree,
         spread=float(1 + 2 * max(-order, order - 1, 0)),
     )
+
+
+def _power_gap(at_zero_p: float, at_zero_q: float, at_zeros: float) -> Kernel:
+    return Kernel("power_gap", at_zero_p, at_zero_q, at_zeros, signed_values=True)
 
 
 def _alpha_kernel(a: Exact) -> Kernel:
@@ -51,7 +55,7 @@ def _alpha_slopes(a: Exact, factor: Exact = 1) -> tuple[Kernel, Kernel]:
         if order == 0:
             return replace(LOG_RATIO, at_zeros=inf)
         far = factor * _over(-order)
-        kernel = Kernel("power_gap", -factor * _over(order), far, far)
+        kernel = _power_gap(-factor * _over(order), far, far)
         return _with_power(kernel, order, Fraction(1, factor), degree=0)
 
     return slope(a - 1), replace(slope(-a), exchange=True)
@@ -77,8 +81,8 @@ def _beta_slopes(b: Exact) -> tuple[Kernel, Kernel]:
     # (p**c - q**c)/c, and q**(c - 1) * (q - p)
     c = b - 1
     at_zeros = 0 if c > 0 else inf
-    in_p = Kernel("power_gap", -_over(c), _over(c), at_zeros)
-    in_q = Kernel("power_gap", 1, 0 if c > 1 else -1 if c == 1 else -inf, at_zeros)
+    in_p = _power_gap(-_over(c), _over(c), at_zeros)
+    in_q = _power_gap(1, 0 if c > 1 else -1 if c == 1 else -inf, at_zeros)
     return _with_power(in_p, c, 1, degree=c), _with_power(in_q, 1, -1, degree=c)
 
 

@@ -182,7 +182,7 @@ class Divergence:
         """The divergence of (p, q), or of (p, q, p_divisors, q_divisors)."""
         result = core.double.sum_terms(self._formula(), arrays, axis, keepdims, single)
         least = result.min(initial=0)
-        if np.isnan(least) or least < 0 and least < -1e-6 * self._size(arrays, axis):
+        if np.isnan(least) or (least < 0 and least < -1e-6 * self._size(arrays, axis)):
             raise ValueError(
                 f"The terms of {type(self).__name__} sum to {least}, so it is not a divergence "
                 "on this input. On unnormalised arrays p log(p/q), say, needs its - p + q."

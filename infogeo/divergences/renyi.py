@@ -159,7 +159,7 @@ class _RenyiTiles(_tiles.Tiles):
     def __init__(self, divergence: RenyiDivergence, problem: _tiles.Problem) -> None:
         super().__init__(divergence, np.float64)
         stricter = problem._replace(single=False, tolerance=problem.tolerance / 100)
-        self.inner = divergence._inner and divergence._inner._tiles(stricter)
+        self.inner = divergence._inner._tiles(stricter) if divergence._inner else None
 
     def prepare(self, rows: Any, argument: Argument) -> _tiles.Side:
         if self.inner is None:

@@ -22,7 +22,7 @@ class JensenShannonDivergence(Compiled):
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
         # log(2p/(p + q))/2, in a form that neither cancels nor overflows
         logs = log_ratio(p, q, argument)
-        return np.asarray(np.minimum(logs, 0) - np.log1p(np.expm1(-np.abs(logs)) / 2)) / 2
+        return np.asarray((np.minimum(logs, 0) - np.log1p(np.expm1(-np.abs(logs)) / 2)) / 2)
 
     def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
         if not problem.suits_products:
@@ -57,4 +57,4 @@ class TotalVariation(Compiled):
         super().__init__(TOTAL_VARIATION)
 
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
-        return np.asarray(np.sign(log_ratio(p, q, argument))) / 2
+        return np.asarray(np.sign(log_ratio(p, q, argument)) / 2)
