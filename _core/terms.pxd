@@ -76,7 +76,7 @@ cdef inline Number power_gap(Pair x, Log log, const Parameters* c) noexcept nogi
     cdef real lifted
     x, log, lifted = _lift(x, log, raised)
     cdef real rise = raised.r * (raised.r * exp2_tail(raised.r, c.scale) + c.scale * <real>M_LN2)
-    return Number(lifted * rise + c.scale * (lifted - x.q), x.exponent)
+    return Number(lifted * rise + c.scale * (lifted - x.q) + <real>0, x.exponent)  # not -0
 
 
 cdef inline Log open_reverse_alpha(Pair x, const Parameters* c) noexcept nogil:
