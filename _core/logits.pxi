@@ -39,6 +39,8 @@ cdef class Logit(Reduction):
         """Leave 1 - sum(eta), rounded, and the relative error of that rounding."""
         # Probabilities that sum to 1 do so only up to rounding.
         cdef double slack = (4 + sqrt(self.layout.reduced)) / bit(FRACTION_BITS)
+        if self.operands[0].itemsize == 2:
+            slack = 1e-3  # float16
         cdef double left, rounded
         cdef uint64_t excess = 0
         cdef Py_ssize_t i

@@ -1,8 +1,8 @@
 """The textbook formulas in plain NumPy, under the same names as the compiled functions.
 
 They are the baseline of the benchmarks and a second opinion in the tests. They take zeros by
-their limits, but check nothing, and lose digits as the formulas do: near p = q, near the limits
-of alpha and beta, and at the ends of the floating-point range. Nothing falls back on them.
+their limits, but check nothing, and fail where the formulas do: near p = q, near the limits of
+alpha and beta, at the ends of the range and at infinite x. Nothing falls back on them.
 """
 
 from collections.abc import Callable

@@ -92,6 +92,7 @@ MISUSE = [
     (lambda: ig.pairwise(ROWS / 2, ROWS, "bhattacharyya"), ValueError, r"Y\[0, :\] sums to 2"),
     (lambda: ig.nearest(ROWS, ROWS, k=3), ValueError, "k is 3"),
     (lambda: ig.nearest(ROWS, ROWS, k=0), ValueError, "k is 0"),
+    (lambda: ig.nearest(ROWS, ROWS, "kl"), ValueError, "k is 'kl'"),
     (lambda: ig.threads(0), ValueError, "at least one thread"),
 ]
 

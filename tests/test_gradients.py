@@ -92,5 +92,6 @@ def test_it_has_the_broadcast_shape():
 
 def test_an_infinite_divergence_has_no_gradient_on_the_simplex():
     for divergence in ig.KLDivergence(), ig.RenyiDivergence(2):
-        with pytest.raises(ValueError, match="infinite"):
-            divergence.gradient([1, 1], [1, 0], normalize=True)
+        for argument in "first", "second":
+            with pytest.raises(ValueError, match="infinite"):
+                divergence.gradient([1, 1], [1, 0], argument, normalize=True)

@@ -172,6 +172,8 @@ def test_a_reduction_needs_little_memory_beyond_its_result(rng):
         lambda: ig.renyi_divergence(p, q, 2, axis=1, normalize=True),
         lambda: ig.f_divergence(p, q, lambda u: (u - 1) ** 2, axis=1),
         lambda: ig.logsumexp(p, weights=q),
+        lambda: ig.KLDivergence().gradient(p, q, normalize=True),
+        lambda: ig.RenyiDivergence(2).gradient(p, q, axis=0, normalize=True),
     ]:
         tracemalloc.start()
         result = call()

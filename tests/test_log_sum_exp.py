@@ -94,12 +94,13 @@ def test_the_two_maps_are_inverse(rng):
     assert_allclose(ig.logit_plus(ig.softmax_plus(theta)), theta, atol=1e-11)
 
 
-@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2"])
 def test_the_boundary_of_the_simplex(dtype, rng):
     assert_array_equal(ig.logit_plus(np.array([0.5, 0, 0.5], dtype)), [inf, -inf, inf])
     assert_array_equal(ig.logit_plus(np.array([0, 0.5], dtype)), [-inf, 0])
     # These sum to 1 only up to rounding, and must not be refused.
-    assert (ig.logit_plus(ig.softmax_plus(rng.normal(60, 1, (5000, 7)).astype(dtype))) > 5).all()
+    eta = ig.softmax_plus(rng.normal(60, 1, (5000, 7)).astype(dtype)).astype(dtype)
+    assert (ig.logit_plus(eta) > (0 if dtype == "f2" else 5)).all()
 
 
 def test_softmax_plus_is_the_gradient_of_logsumexp_plus(rng):

@@ -126,8 +126,68 @@ def test_generators_give_the_named_divergences(f, at_zero, at_infinity, named, r
         (lambda u: u * np.log(u), 0, 2, "Pass at_zero"),
         (lambda u: u * np.log(u), 1, 0, "Pass at_infinity"),
         (lambda u: -np.log(u), 1e-300, 1e300, "leaves the range"),
+        (lambda u: (u - 1) ** 2, 1, 1e-200, "leaves the range"),
     ],
 )
 def test_a_faulty_generator_is_reported(f, p, q, message):
     with pytest.raises(ValueError, match=message):
         ig.f_divergence(p, q, f)
+
+
+@pytest.mark.parametrize("kink", [1.001, 1.01, 1.015, 1 + 1e-5, 1.3])
+def test_a_kink_near_one_is_not_taken_for_a_linear_part(kink):
+    hockey_stick = ig.FDivergence(lambda u: np.maximum(u - kink, 0))
+    assert_allclose(hockey_stick([3, 1], 2, axis=()), [3 - 2 * kink, 0], rtol=1e-12)
+    assert_allclose(hockey_stick.gradient([0.2, 0.8], 0.5), [0, 1], atol=1e-9)
+
+
+def test_a_generator_that_is_smooth_on_one_side_only():
+    assert ig.f_divergence(0.5, 1, lambda u: np.maximum(u - 1, 0) ** 1.5) == 0
+
+
+@pytest.mark.parametrize("argument", ["first", "second"])
+@pytest.mark.parametrize("ratio", ["p/q", "q/p"])
+def test_the_gradient_of_an_f_divergence_on_peaked_distributions(ratio, argument, rng):
+    p, q = rng.dirichlet(np.full(3000, 0.3), 2)
+    found = ig.FDivergence(lambda u: u * np.log(u), ratio).gradient(p, q, argument)
+    known = ig.AlphaDivergence(-1 if ratio == "p/q" else 1)
+    assert_allclose(found, known.gradient(p, q, argument), rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("gap", [1e-15, -1e-11, 1e-9, -1e-4])
+def test_a_numerical_gradient_stays_on_its_side_of_a_kink(gap):
+    absolute = with_term(lambda p, q: abs(p - q))
+    assert_allclose(absolute.gradient(1 + gap, 1, "second"), -np.sign(gap), rtol=1e-9)
+
+
+def test_a_large_row_does_not_excuse_a_negative_one():
+    with pytest.raises(ValueError, match="not a divergence"):
+        with_term(lambda p, q: p * np.log(p / q))([[1], [1e7]], [[2], [1e7]], axis=1)
+
+
+def test_sparse_rows_ask_only_for_limits_that_occur():
+    own, X, Y = ig.FDivergence(lambda u: u * np.log(u), at_zero=0), np.eye(2, 30), np.ones((3, 30))
+    assert_allclose(own.pairwise(csr_array(X), Y), ig.pairwise(X, Y), rtol=1e-10)
+    with pytest.raises(ValueError, match="Pass at_infinity"):
+        own.pairwise(Y, csr_array(X))
+
+
+class OnProbabilities(OwnKL):
+    needs_probabilities = True
+
+
+def test_a_subclass_can_ask_for_probabilities():
+    for method in OnProbabilities(), OnProbabilities().gradient:
+        with pytest.raises(ValueError, match="needs probabilities"):
+            method([1, 2], [3, 4])
+
+
+class Labelled(ig.AlphaDivergence):
+    def __init__(self, label):
+        super().__init__(0.5)
+        self.label = label
+
+
+def test_a_subclass_of_a_built_in_divergence_pickles():
+    twin = pickle.loads(pickle.dumps(Labelled("half")))
+    assert (twin.label, twin(1, 2)) == ("half", ig.alpha_divergence(1, 2, 0.5))

@@ -149,3 +149,12 @@ def test_rows_of_zeros():
     for wrap in np.asarray, sparse.csr_array:
         assert not ig.pairwise(wrap(X)).any()
         assert_allclose(ig.pairwise(wrap(X), X + 2), 100)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "decimals", "rtol"), [("f8", 10, 1e-10), ("f4", 5, 1e-4), ("f2", 3, 1e-4)]
+)
+def test_renyi_on_rows_that_sum_to_one_only_roughly(dtype, decimals, rtol, rng):
+    X = rng.dirichlet(np.full(12, 0.05), 300).round(decimals).astype(dtype)
+    for divergence in ig.BhattacharyyaDivergence(), ig.RenyiDivergence(0), ig.RenyiDivergence(3):
+        assert_allclose(ig.pairwise(X, X, divergence), divergence(X[:, None], X, axis=2), rtol)

@@ -32,6 +32,12 @@ def log_ratio(p: Array, q: Array, argument: Argument) -> Array:
     return np.where(fixed == 0, np.inf, logs)
 
 
+def _rebuild(cls: type[Any], own: type[Any], arguments: tuple[Any, ...]) -> Any:
+    divergence = object.__new__(cls)
+    own.__init__(divergence, *arguments)
+    return divergence
+
+
 class Builtin(Divergence):
     """An immutable divergence that is identified by its constructor's arguments."""
 
@@ -46,16 +52,20 @@ class Builtin(Divergence):
         return ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments()
+        # Only arguments are stored, with whatever attributes a user's subclass has added.
+        own = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("infogeo."))
+        derived = {*vars(own(*self._arguments())), "_slopes"}
+        added = {name: value for name, value in vars(self).items() if name not in derived}
+        return _rebuild, (type(self), own, self._arguments()), added or None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self._arguments()))})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Builtin) and self.__reduce__() == other.__reduce__()
+        return type(other) is type(self) and other._arguments() == self._arguments()
 
     def __hash__(self) -> int:
-        return hash(self.__reduce__())
+        return hash((type(self), self._arguments()))
 
 
 class Compiled(Builtin):
@@ -116,8 +126,10 @@ class Flat(Compiled):
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
         return np.asarray(self.gradient(p, q, argument))
 
-    def _gradient(self, p: Array, q: Array, argument: Argument, axis: Axis, single: bool) -> Result:
-        return sum_kernel(self._slopes[argument], (p, q), (), False, single)
+    def _gradient(
+        self, arrays: tuple[Array, ...], argument: Argument, axis: Axis, single: bool
+    ) -> Result:
+        return sum_kernel(self._slopes[argument], arrays, (), False, single)
 
     def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
         # One argument may stay sparse in a product, if its zeros add something finite.

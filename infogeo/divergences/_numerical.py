@@ -24,12 +24,14 @@ def numerical_slope(
 
     values = np.abs(term(p, q))
     scale = np.where((p == 0) & (q == 0), 1, np.maximum(p, q))
-    gap = np.abs(p - q)
     slopes = np.zeros(p.shape)
     pending = (p != q) | (p == 0)  # an equal pair is a minimum
-    # Central steps suit most entries, and short ones stop before a kink at p = q. An entry far
-    # below the other may be lost in the term's rounding; then only long steps upwards can tell.
-    for step, direction in [(free / 8, 0), (np.minimum(free, gap) / 8, 0), (scale / 64, 1)]:
+    # No step may cross p = q, where there can be a kink. An entry far below the other may be
+    # lost in the term's rounding; then only long steps upwards can tell.
+    close = np.abs(p - q) < free / 4
+    away = np.where(close, np.sign(free - fixed), 0)
+    upwards = np.where((free < fixed / 2) | (free == 0), scale / 64, 0)
+    for step, direction in [(free / 8, away), (free / 512, away), (upwards, np.ones(p.shape))]:
         chosen = pending & (step > 0)
         if not chosen.any():
             continue
@@ -38,13 +40,13 @@ def numerical_slope(
             free[chosen],
             args=(fixed[chosen],),
             initial_step=step[chosen],
-            step_direction=direction,
+            step_direction=direction[chosen],
             maxiter=3,
             tolerances={"rtol": 1e-9},
         )
         rounding = 64 * np.finfo(float).eps * values[chosen] / step[chosen]
         # A slope near zero is judged against the term's change over a short, fixed distance.
-        usual = np.abs(moved(free[chosen] + scale[chosen] / 1024, fixed[chosen])) / scale[chosen]
+        usual = np.abs(moved(free[chosen] + scale[chosen] / 64, fixed[chosen])) / scale[chosen]
         trusted = found.error + rounding <= _DIGITS * (np.abs(found.df) + usual)
         slopes[chosen] = found.df
         pending[chosen] = ~(trusted & np.isfinite(found.df))

@@ -68,7 +68,7 @@ class Products(Tiles):
         pair = (x, centre) if argument == "first" else (centre, x)
         return _Parts(
             self.divergence._reduce(pair, axis, False, False),
-            self.divergence._gradient(*pair, _OTHER[argument], (), self.single),
+            self.divergence._gradient(pair, _OTHER[argument], (), self.single),
         )
 
     def prepare(self, rows: Any, argument: Argument) -> Side:

@@ -1,7 +1,7 @@
 """`pairwise` and `nearest`: one sweep over the tiles of the matrix, on threads."""
 
 import math
-import operator
+import numbers
 import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -119,8 +119,10 @@ def nearest(
     queries, candidates = (
         sweep.problem.shape[1::-1] if sweep.transposed else sweep.problem.shape[:2]
     )
-    if not 1 <= operator.index(k) <= candidates:
-        raise ValueError(f"k is {k}, but must be from 1 to the number of rows of Y, {candidates}.")
+    if not (isinstance(k, numbers.Integral) and 1 <= k <= candidates):
+        raise ValueError(
+            f"k is {k!r}, but must be from 1 to the number of rows of Y, {candidates}."
+        )
     values = np.full((queries, k), np.inf, sweep.tiles.dtype)
     indices = np.full((queries, k), -1, np.int64)
     locks: dict[int, threading.Lock] = {}

@@ -22,6 +22,7 @@ class _Entries(NamedTuple):
     by_column: Array
     margins: Array  # offset, floor and norm, as the core's `complete_tile` takes them
     unbounded: Array  # how many entries of each row are infinitely far from a zero
+    unmet: float  # the result if one of them meets a zero: inf, or NaN to compute it directly
 
 
 class Overlaps(Tiles):
@@ -35,7 +36,10 @@ class Overlaps(Tiles):
         n, sizes = rows.shape[0], support_sizes(rows)
         owners = np.repeat(np.arange(n), sizes)
         pair = (rows.data, np.zeros(())) if argument == "first" else (np.zeros(()), rows.data)
-        alone = self.core.sum_terms(self.formula, pair, (), False, False)
+        try:
+            alone, unmet = self.core.sum_terms(self.formula, pair, (), False, False), np.inf
+        except ValueError:  # a user's term may be undefined at a zero that never meets it
+            alone, unmet = np.full(rows.nnz, np.inf), np.nan
         order = np.argsort(rows.indices)
         entries = np.empty(len(order), _ENTRY)
         for field, values in zip(
@@ -49,7 +53,9 @@ class Overlaps(Tiles):
         with np.errstate(over="ignore"):
             floors = error / self.tolerance * np.bincount(owners, np.abs(alone), n)
         margins = np.array([np.bincount(owners, alone, n), floors, np.zeros(n)], float)
-        return Side(rows, _Entries(entries, margins, np.bincount(owners[infinite], minlength=n)))
+        return Side(
+            rows, _Entries(entries, margins, np.bincount(owners[infinite], minlength=n), unmet)
+        )
 
     def fill(self, first: Side, second: Side, out: Array) -> None:
         x, y = first.prepared, second.prepared
@@ -58,6 +64,6 @@ class Overlaps(Tiles):
         self.core.add_overlaps(self.formula, x.by_column, y.by_column, out, met)
         doubts = self.core.complete_tile(out, x.margins, y.margins)
         if met is not None:
-            np.putmask(out, met < x.unbounded[:, None] + y.unbounded, np.inf)
-        if doubts:
+            np.putmask(out, met < x.unbounded[:, None] + y.unbounded, x.unmet + y.unmet)
+        if doubts or np.isnan(x.unmet + y.unmet):
             self.repair(first, second, out)

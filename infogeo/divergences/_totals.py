@@ -70,6 +70,11 @@ def check_probabilities(sums: Result, name: str, axis: Axis, dtype: np.dtype[Any
     _refuse_unless(abs(sums - 1) <= tolerance, sums, name, axis, advice)
 
 
+def require_probabilities(p: Array, q: Array, axis: Axis) -> None:
+    for name, x in zip("pq", stretched(p, q, axis), strict=True):
+        check_probabilities(totals(x, name, axis, single=x.dtype.char == "f"), name, axis, x.dtype)
+
+
 def divisors(p: Array, q: Array, axis: Axis) -> tuple[Array, Array]:
     """What to divide p and q by, to normalise them along the axes."""
     result = []

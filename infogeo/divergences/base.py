@@ -21,7 +21,7 @@ from infogeo._checks import (
 from infogeo._variants import core
 from infogeo.divergences import _search, _sparse, _tiles
 from infogeo.divergences._numerical import numerical_slope
-from infogeo.divergences._totals import divisors, in_slabs
+from infogeo.divergences._totals import divisors, in_slabs, require_probabilities
 
 
 def as_pair(p: ArrayLike, q: ArrayLike) -> tuple[Array, Array, bool]:
@@ -82,7 +82,7 @@ class Divergence:
         """The derivative of `term` in one argument, on the same kind of blocks.
 
         The default differentiates numerically, and raises where it cannot reach about six
-        digits. Override it for exact and faster gradients.
+        digits (near p = q, 1e-9 of a usual slope). Override it for exact and faster gradients.
         """
         return numerical_slope(self._terms, p, q, argument, type(self).__name__)
 
@@ -121,21 +121,21 @@ class Divergence:
         check_choice(argument, "argument", "first", "second")
         first, second, single = as_pair(p, q)
         try:
-            if not normalize:
-                return self._gradient(first, second, argument, axis, single)
-            first_totals, second_totals = divisors(first, second, axis)
-            pair = np.asarray(first / first_totals), np.asarray(second / second_totals)
-            slopes = self._gradient(*pair, argument, axis, False)
+            arrays = self._operands(first, second, axis, normalize)
+            on_simplex = normalize or self.needs_probabilities
+            if on_simplex and np.isinf(self._reduce(arrays, axis, False, False)).any():
+                raise ValueError(
+                    "The divergence is infinite, so it has no gradient on the simplex."
+                )
+            slopes = np.asarray(self._gradient(arrays, argument, axis, single))
         except OutsideDomain:
             check_non_negative(p=first, q=second)
             raise
-        # The chain rule through x / sum(x).
-        x, sums = (pair[0], first_totals) if argument == "first" else (pair[1], second_totals)
-        mean = np.sum(x * np.where(x > 0, slopes, 0), axis=axis, keepdims=True)
-        if not np.isfinite(mean).all():
-            raise ValueError("The divergence is infinite, so it has no gradient on the simplex.")
-        with np.errstate(over="ignore"):
-            return ((slopes - mean) / sums).astype(np.float32 if single else np.float64)
+        if normalize:  # the chain rule through x / sum(x)
+            with np.errstate(over="ignore"):
+                slopes -= self._mean_slope(arrays, argument, axis)
+                slopes /= arrays[2 if argument == "first" else 3]
+        return slopes[()]
 
     def pairwise(
         self, X: Any, Y: Any = None, *, argument: Argument = "second", normalize: bool = False
@@ -157,8 +157,7 @@ class Divergence:
         first, second, single = as_pair(p, q)
 
         def reduce(p: Array, q: Array, keepdims: bool) -> Result:
-            arrays = (p, q, *divisors(p, q, axis)) if normalize else (p, q)
-            return self._reduce(arrays, axis, keepdims, single)
+            return self._reduce(self._operands(p, q, axis, normalize), axis, keepdims, single)
 
         try:
             if normalize or self.needs_probabilities:
@@ -167,6 +166,14 @@ class Divergence:
         except OutsideDomain:
             check_non_negative(p=first, q=second)
             raise
+
+    def _operands(self, p: Array, q: Array, axis: Axis, normalize: bool) -> tuple[Array, ...]:
+        """(p, q), or to normalise them (p, q, p_divisors, q_divisors)."""
+        if normalize:
+            return p, q, *divisors(p, q, axis)
+        if self.needs_probabilities:
+            require_probabilities(p, q, axis)
+        return p, q
 
     def _terms(self, p: Array, q: Array) -> Array:
         values = as_real(self.term(p, q), f"The result of {type(self).__name__}.term")
@@ -179,33 +186,45 @@ class Divergence:
     def _reduce(
         self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
     ) -> Result:
-        """The divergence of (p, q), or of (p, q, p_divisors, q_divisors)."""
+        """The divergence of these operands."""
         result = core.double.sum_terms(self._formula(), arrays, axis, keepdims, single)
-        least = result.min(initial=0)
-        if np.isnan(least) or (least < 0 and least < -1e-6 * self._size(arrays, axis)):
-            raise ValueError(
-                f"The terms of {type(self).__name__} sum to {least}, so it is not a divergence "
-                "on this input. On unnormalised arrays p log(p/q), say, needs its - p + q."
-            )
-        # What is left below zero is the rounding error of the user's formula.
-        return np.maximum(result, 0, out=result if result.ndim else None) if least < 0 else result
-
-    def _size(self, arrays: tuple[Array, ...], axis: Axis) -> float:
-        """How large the divergence would be, on this scale, if nothing in it cancelled."""
+        if result.min(initial=0) >= 0:
+            return result
 
         def size(p: Array, _q: Array) -> Array:
+            """How large a term would be, on this scale, if nothing in it cancelled."""
             return np.nan_to_num(np.abs(self._terms(p, p / 2)), posinf=0)
 
         formula = blockwise(size, f"{type(self).__name__}.term")
-        return float(core.double.sum_terms(formula, arrays, axis, False, False).max())
+        plausible = result >= -1e-6 * core.double.sum_terms(formula, arrays, axis, keepdims, False)
+        if not plausible.all():
+            raise ValueError(
+                f"The terms of {type(self).__name__} sum to {result[first_true(~plausible)]}, so "
+                "it is not a divergence. On unnormalised arrays p log(p/q), say, needs - p + q."
+            )
+        return np.maximum(result, 0)  # what is left below zero is the formula's rounding error
 
     def _pairs(self, p: Array, q: Array, single: bool) -> Array:
         """The divergence along the last axis, of rows that have passed every check."""
         return np.asarray(self._reduce((p, q), -1, False, single))
 
-    def _gradient(self, p: Array, q: Array, argument: Argument, axis: Axis, single: bool) -> Result:
+    def _gradient(
+        self, arrays: tuple[Array, ...], argument: Argument, axis: Axis, single: bool
+    ) -> Result:
         formula = blockwise(lambda p, q: self.slope(p, q, argument), f"{type(self).__name__}.slope")
-        return core.double.sum_terms(formula, (p, q), (), False, single)
+        return core.double.sum_terms(formula, arrays, (), False, single)
+
+    def _mean_slope(self, arrays: tuple[Array, ...], argument: Argument, axis: Axis) -> Result:
+        """The gradient of each slice, averaged over its free argument."""
+
+        def weighted(p: Array, q: Array) -> Array:
+            free, result = p if argument == "first" else q, np.zeros(p.shape)
+            held = free > 0
+            result[held] = free[held] * self.slope(p[held], q[held], argument)
+            return result
+
+        formula = blockwise(weighted, f"{type(self).__name__}.slope")
+        return core.double.sum_terms(formula, arrays, axis, True, False)
 
     def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
         """The quickest exact way to fill tiles of the pairwise matrix."""

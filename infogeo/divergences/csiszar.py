@@ -5,8 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from infogeo._checks import Array, as_real, check_choice, first_true, real_parameter
+from infogeo._checks import Argument, Array, as_real, check_choice, first_true, real_parameter
+from infogeo.divergences._numerical import numerical_slope
 from infogeo.divergences.base import Divergence
+
+# Difference rules of the eighth order
+_FORWARD = np.array([-761 / 280, 8, -14, 56 / 3, -35 / 2, 56 / 5, -14 / 3, 8 / 7, -1 / 8])
+_CENTRAL = np.array([1 / 280, -4 / 105, 1 / 5, -4 / 5, 0, 4 / 5, -1 / 5, 4 / 105, -1 / 280])
 
 
 class FDivergence(Divergence):
@@ -41,7 +46,7 @@ class FDivergence(Divergence):
         return values
 
     def _slope_at_one(self) -> float:
-        """f'(1), or at a kink the mean of both sides, once f has passed for a generator."""
+        """f'(1), or at a kink a slope between both sides, once f has passed for a generator."""
         steps = 2.0 ** -np.arange(1, 9)
         u = np.concatenate([1 - steps, [1], 1 + steps[::-1], [2, 4]])
         values = self._generate(u.copy())
@@ -52,17 +57,32 @@ class FDivergence(Divergence):
             raise ValueError(f"f(1) is {values[steps.size]}, but a generator has f(1) = 0.")
         if (np.diff(np.diff(values) / np.diff(u)) < -256 * noise).any():
             raise ValueError("f is not convex, so it does not generate a divergence.")
-        # One-sided rules of the eighth order, which stay on their own side of a kink. The central
-        # rule has less rounding error, and is taken wherever they confirm it.
-        k = np.arange(1, 9)
-        forward = np.array([8, -14, 56 / 3, -35 / 2, 56 / 5, -14 / 3, 8 / 7, -1 / 8])
-        central = np.array([4 / 5, -1 / 5, 4 / 105, -1 / 280, 0, 0, 0, 0])
-        rises = self._generate(1 + k / 512) - self._generate(1 - k / 512)
-        smooth, sided = 512 * float(central @ rises), 256 * float(forward @ rises)
-        return smooth if abs(smooth - sided) <= noise / 100 else sided
+        # Each one-sided rule shortens its step until it is clear of any kink nearby.
+        rounding = 2000 * np.finfo(float).eps * np.abs(values).max()
+        sides = [side for sign in (-1, 1) if (side := self._one_sided_slope(sign, rounding))]
+        if not sides:
+            raise ValueError("f is too rough near 1 for its slope there to be found.")
+        step = max(step for _, step in sides)
+        slope = np.mean([slope for slope, own_step in sides if own_step == step])
+        # The central rule has less rounding error, and is taken wherever they confirm it.
+        central = float(_CENTRAL @ self._generate(1 + step * np.arange(-4, 5))) / step
+        return central if abs(central - slope) <= rounding / step else float(slope)
 
-    def term(self, p: Array, q: Array) -> Array:
-        top, bottom = (p, q) if self.ratio == "p/q" else (q, p)
+    def _one_sided_slope(self, sign: int, rounding: float) -> tuple[float, float] | None:
+        def estimate(step: float) -> float:
+            return float(_FORWARD @ self._generate(1 + sign * step * np.arange(9))) / (sign * step)
+
+        for step in 2.0 ** -np.arange(9, 26, 4):
+            if abs(estimate(step) - estimate(step / 2)) <= rounding / step:
+                return estimate(step), step
+        return None
+
+    def _ordered(self, p: Array, q: Array) -> tuple[Array, Array]:
+        return (p, q) if self.ratio == "p/q" else (q, p)
+
+    def _raw_term(self, p: Array, q: Array) -> Array:
+        """The term with f's linear part still in it."""
+        top, bottom = self._ordered(p, q)
         u = top / bottom
         low, high = u == 0, np.isinf(u)
         values = bottom * self._generate(np.where(low | high | (p == q), 1.0, u))
@@ -81,9 +101,24 @@ class FDivergence(Divergence):
                     "Pass at_infinity, the limit of f(u)/u as u grows."
                 )
             values[high] = top[high] * self.at_infinity
-        if np.isinf(values[(low | high) & (p > 0) & (q > 0)]).any():
-            raise ValueError(f"{self.ratio} leaves the range of float64, so f cannot be applied.")
-        return np.asarray(values - self._linear_part * (top - bottom))
+        overflowed = np.isinf(values) & (p > 0) & (q > 0) & ((u < 1e-20) | (u > 1e20))
+        if overflowed.any():
+            place = first_true(overflowed)
+            raise ValueError(
+                f"f({self.ratio}) leaves the range of float64 at p = {p[place]}, q = {q[place]}."
+            )
+        return np.asarray(values)
+
+    def term(self, p: Array, q: Array) -> Array:
+        top, bottom = self._ordered(p, q)
+        return np.asarray(self._raw_term(p, q) - self._linear_part * (top - bottom))
+
+    def slope(self, p: Array, q: Array, argument: Argument) -> Array:
+        # The linear part would swamp the change that a small entry makes, so it comes off last.
+        slopes = numerical_slope(self._raw_term, p, q, argument, type(self).__name__)
+        on_top = (argument == "first") == (self.ratio == "p/q")
+        linear = self._linear_part if on_top else -self._linear_part
+        return np.where((p == q) & (p > 0), 0.0, slopes - linear)
 
 
 def _limit(value: float | None, name: str) -> float | None:

@@ -1,6 +1,7 @@
 """Rényi's divergence, and Bhattacharyya's, which is half of it at order 1/2."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,32 @@ from infogeo._variants import core
 from infogeo.divergences import _tiles
 from infogeo.divergences._compiled import Builtin, Compiled, log_ratio
 from infogeo.divergences._kernel import Kernel
-from infogeo.divergences._totals import check_probabilities, stretched, totals
 from infogeo.divergences.alpha_beta import LARGEST_INDEX, AlphaDivergence
 from infogeo.divergences.symmetric import TotalVariation
-from infogeo.log_sum_exp import logsumexp
 
 # An order that is as good as infinite, and exact to divide by.
 _ENDLESS = 2.0**200
 # Below this, 1 + (S - 1) cancels.
 _LEAST_SUM = 0.25
+
+
+def _map(function: Callable[..., Any], operands: list[Any], single: bool) -> Array:
+    """Apply a function to float64 blocks of operands that broadcast together."""
+    shape = np.broadcast_shapes(*map(np.shape, operands))
+    result = np.empty(shape, np.float32 if single else np.float64)
+    modes: Any = [["readonly"]] * len(operands) + [["writeonly"]]
+    blocks = np.nditer(
+        [*operands, result],
+        ["external_loop", "buffered", "zerosize_ok"],
+        modes,
+        [np.float64] * len(modes),
+        casting="unsafe",
+        buffersize=1 << 15,
+    )
+    with np.errstate(all="ignore"), blocks:
+        for *inputs, out in blocks:
+            out[...] = function(*inputs)
+    return result
 
 
 class RenyiDivergence(Builtin):
@@ -86,15 +104,6 @@ class RenyiDivergence(Builtin):
     def _reduce(
         self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
     ) -> Result:
-        if len(arrays) == 2:
-            for name, x in zip("pq", stretched(arrays[0], arrays[1], axis), strict=True):
-                sums = totals(x, name, axis, single=x.dtype.char == "f")
-                check_probabilities(sums, name, axis, x.dtype)
-        return self._reduce_probabilities(arrays, axis, keepdims, single)
-
-    def _reduce_probabilities(
-        self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
-    ) -> Result:
         if self._inner is None:  # only equal arguments are beyond the log-sum-exp
             values = np.where(TotalVariation()._reduce(arrays, axis, keepdims, False), np.nan, 0)
         else:
@@ -107,32 +116,42 @@ class RenyiDivergence(Builtin):
             values = np.where(np.isnan(values), far, values)[()]
         return np.float32(values) if single else np.float64(values)
 
-    def _pairs(self, p: Array, q: Array, single: bool) -> Array:
-        return np.asarray(self._reduce_probabilities((p, q), -1, False, single))
-
-    def _gradient(self, p: Array, q: Array, argument: Argument, axis: Axis, single: bool) -> Result:
+    def _gradient(
+        self, arrays: tuple[Array, ...], argument: Argument, axis: Axis, single: bool
+    ) -> Result:
         # Off the simplex the divergence is taken to ignore the scale of either argument. That
         # fixes the constant in the gradient, and keeps it finite at order 1.
-        value = self._reduce((p, q), axis, True, False) / self._factor
-        if np.isinf(value).any():
-            raise ValueError("The divergence is infinite, so it has no gradient on the simplex.")
-        order = self._order
-        logs = log_ratio(p, q, argument) * (1 if argument == "first" else -1)
-        with np.errstate(all="ignore"):
-            if order < 8:
-                tilt = (order - 1) * (logs - value)
-            else:  # a large order would multiply the rounding error of the value
-                peak = np.max(np.where(p > 0, logs, -np.inf), axis, keepdims=True)
-                tilt = (order - 1) * (logs - peak)
-                tilt = tilt - logsumexp(tilt, axis, weights=p, keepdims=True)
+        order, operands = self._order, (*arrays, 1.0, 1.0)[:4]
+
+        def tilted(p: Array, q: Array, p_total: Array, q_total: Array, shift: Array) -> Any:
+            logs = log_ratio(p / p_total, q / q_total, argument)
+            logs = logs if argument == "first" else -logs
+            return logs, (order - 1) * (logs - shift)
+
+        def moment(p: Array, q: Array, p_total: Array, *rest: Array) -> Any:
+            return np.where(p > 0, p / p_total * np.exp(tilted(p, q, p_total, *rest)[1]), 0)
+
+        def slope(*blocks: Array) -> Any:
+            p, q, p_total, q_total, shift, offset = blocks
+            logs, tilt = tilted(p, q, p_total, q_total, shift)
             if argument == "second":
-                exponent = order * logs - (order - 1) * value if order < 8 else tilt + logs
-                slopes = -np.expm1(np.where(p > 0, exponent if order else value, -np.inf))
-            elif order in (0, 1):
-                slopes = logs - value if order else np.zeros_like(logs)
-            else:
-                slopes = order / (order - 1) * np.expm1(tilt)
-            return (self._factor * slopes).astype(np.float32 if single else np.float64)
+                exponent = order * logs - (order - 1) * shift if order < 1 else tilt - offset + logs
+                return -np.expm1(np.where(p > 0, exponent if order else shift, -np.inf))
+            if order in (0, 1):
+                return logs - shift if order else 0
+            return order / (order - 1) * np.expm1(tilt - offset)
+
+        if order < 8:
+            shift, offset = self._reduce(arrays, axis, True, False) / self._factor, 0
+        else:  # a large order would multiply the rounding error of the value
+            shift = RenyiDivergence(math.inf)._reduce(arrays, axis, True, False)
+            offset = np.log(_map(moment, [*operands, shift], False).sum(axis, keepdims=True))
+        return _map(
+            lambda *blocks: self._factor * slope(*blocks), [*operands, shift, offset], single
+        )
+
+    def _mean_slope(self, arrays: tuple[Array, ...], argument: Argument, axis: Axis) -> Result:
+        return 0
 
     def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
         return _RenyiTiles(self, problem)
@@ -152,25 +171,34 @@ class BhattacharyyaDivergence(RenyiDivergence):
 
 
 class _RenyiTiles(_tiles.Tiles):
-    """Tiles of the inner divergence, with two digits to spare for the logarithm to use up."""
+    """Tiles of the inner divergence, with two digits to spare where a small S uses them up."""
 
     divergence: RenyiDivergence
 
     def __init__(self, divergence: RenyiDivergence, problem: _tiles.Problem) -> None:
         super().__init__(divergence, np.float64)
-        stricter = problem._replace(single=False, tolerance=problem.tolerance / 100)
+        spare = 100 if divergence._order < 1 else 1
+        stricter = problem._replace(single=False, tolerance=problem.tolerance / spare)
         self.inner = divergence._inner._tiles(stricter) if divergence._inner else None
 
     def prepare(self, rows: Any, argument: Argument) -> _tiles.Side:
         if self.inner is None:
             return _tiles.Side(rows, None)
-        return self.inner.prepare(rows, argument)
+        side = self.inner.prepare(rows, argument)
+        return _tiles.Side(side.rows, (side, rows.sum(axis=1) - 1))
 
     def fill(self, first: _tiles.Side, second: _tiles.Side, out: Array) -> None:
         if self.inner is None:
             out[...] = np.nan
         else:
-            self.inner.fill(first, second, out)
+            (x, x_surplus), (y, y_surplus) = first.prepared, second.prepared
+            self.inner.fill(x, y, out)
+            order = self.divergence._order
+            if order < 1:
+                # A small S is the plain sum, as in `_reduce`, even if the rows miss 1 a little.
+                scale = (order - 1) * self.divergence._multiple
+                i, j = np.nonzero(scale * out < _LEAST_SUM - 1)
+                out[i, j] += (order * x_surplus[i] + (1 - order) * y_surplus[j]) / scale
             out[...] = self.divergence._from_inner(out, 2e-3)
         if np.count_nonzero(np.isnan(out)) > out.size // 64:
             # The supports alone settle most infinities, at the speed of a matrix product.
