@@ -54,6 +54,6 @@ endforeach
 install_subdir(
   'infogeo',
   install_dir: python.get_install_dir(),
-  exclude_directories: ['__pycache__', 'divergences/__pycache__'],
+  exclude_directories: ['__pycache__', 'divergences/__pycache__', 'manifolds/__pycache__'],
   install_tag: 'python-runtime',
 )

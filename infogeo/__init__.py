@@ -1,6 +1,8 @@
 """Computational information geometry."""
 
+import importlib
 import pkgutil
+from typing import TYPE_CHECKING
 
 # In a clone, this folder hides the installed package; look there too, for the compiled core.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -48,13 +50,19 @@ from infogeo.log_sum_exp import (
     softmax_plus,
 )
 
+if TYPE_CHECKING:
+    from infogeo import manifolds as manifolds
 
-def __getattr__(name: str) -> str:
-    if name != "__version__":
+    __version__: str
+else:
+
+    def __getattr__(name: str) -> object:
+        """What is slow to import is imported on first use."""
+        if name == "manifolds":
+            return importlib.import_module(f"infogeo.{name}")
+        if name == "__version__":
+            return importlib.import_module("importlib.metadata").version("infogeo")
         raise AttributeError(f"module 'infogeo' has no attribute {name!r}")
-    from importlib.metadata import version  # slow to import
-
-    return version("infogeo")
 
 
 __all__ = [

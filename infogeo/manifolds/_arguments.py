@@ -1,0 +1,70 @@
+"""Checking a manifold's arguments on the way in, and its results on the way out."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo._checks import Array, OutsideDomain, Result, as_real, entry, first_true, gives_single
+from infogeo.manifolds.potential import Potential
+
+
+def count(value: int, name: str, least: int = 1) -> int:
+    if operator.index(value) < least:
+        raise ValueError(f"{name} is {value}, but must be at least {least}.")
+    return operator.index(value)
+
+
+def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:
+    """Name the first element of a batch that is not valid."""
+    if not np.all(valid):
+        index = first_true(~np.asarray(valid))
+        found = np.array2string(x[index], separator=", ", threshold=8).replace("\n", "")
+        raise ValueError(f"{entry(name, index)} is {found}, but must {requirement}.") from None
+
+
+def compute(function: Callable[..., Array], **arguments: tuple[ArrayLike, Any]) -> Result:
+    """Apply a function of float64 arrays to checked arguments, and return their precision.
+
+    Each argument comes with what it is: a point of a `Potential`, or else finite numbers with a
+    tuple of last axes.
+    """
+    given = {name: (value, as_real(value, name)) for name, (value, _) in arguments.items()}
+    arrays = {name: np.asarray(array, np.float64) for name, (_, array) in given.items()}
+    batches = {}
+    with np.errstate(all="ignore"):
+        for name, (_, kind) in arguments.items():
+            x = arrays[name]
+            last = (kind.dim,) if isinstance(kind, Potential) else kind
+            batches[name] = x.shape[: x.ndim - len(last)]
+            if x.ndim < len(last) or x.shape[x.ndim - len(last) :] != last:
+                wanted = ", ".join(["...", *map(str, last)])
+                raise ValueError(f"{name} has shape {x.shape}, but must have shape ({wanted}).")
+            if isinstance(kind, Potential):
+                refuse_unless(kind.contains(x), x, name, kind.requirement)
+            else:
+                refuse_unless(np.isfinite(x), x, name, "be finite")
+        try:
+            np.broadcast_shapes(*batches.values())
+        except ValueError:
+            shapes = ", ".join(f"{name} {shape}" for name, shape in batches.items())
+            raise ValueError(f"The batch shapes do not broadcast together: {shapes}.") from None
+
+        try:
+            result = np.asarray(function(*arrays.values()))
+        except OutsideDomain:
+            for name, (_, kind) in arguments.items():
+                if isinstance(kind, Potential):
+                    x = arrays[name]
+                    refuse_unless(kind.surely_contains(x), x, name, kind.requirement)
+            raise ValueError("A point on the way is too near the edge of the manifold.") from None
+        if np.isnan(result).any():
+            raise ValueError(
+                f"{entry('result', first_true(np.isnan(result)))} is undefined: its point is on "
+                "the edge of the manifold, or beyond the range of float64."
+            )
+        shared = any(np.may_share_memory(result, x) for x in arrays.values())
+        dtype = np.float32 if gives_single(*given.values()) else np.float64
+        return result.astype(dtype, copy=shared)[()]

@@ -1,0 +1,207 @@
+"""Positive measures, whose flat coordinates are a function of each mass by itself."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import boxcox, inv_boxcox
+
+from infogeo._checks import Array, Result, as_real, check_non_negative
+from infogeo.divergences._compiled import log_ratio
+from infogeo.divergences.alpha_beta import AlphaDivergence, BetaDivergence, Convention
+from infogeo.divergences.base import Divergence
+from infogeo.log_sum_exp import logsumexp
+from infogeo.manifolds._arguments import compute, count, refuse_unless
+from infogeo.manifolds.base import BregmanManifold
+from infogeo.manifolds.potential import EPS, Potential, after_rounding, times
+
+
+class Powers(Potential):
+    """A potential in x = (z**own - 1)/own, whose gradient is (z**other - 1)/other.
+
+    The alpha- and the beta-structure, and both their conjugates, are of this form. The potential
+    vanishes at z = 1, so it is the divergence from there.
+    """
+
+    def __init__(
+        self, dim: int, own: float, other: float, divergence: Divergence, reverse: bool
+    ) -> None:
+        self.dim, self.own, self.other = dim, own, other
+        self.between_masses, self.reverse = divergence, reverse
+        edge = (
+            f"at least {-1 / own:g}" if own > 0 else f"below {-1 / own:g}" if own else "below inf"
+        )
+        self.requirement = f"have entries {edge}, which stand for finite, non-negative masses"
+
+    def coordinates(self, z: Array) -> Array:
+        return np.asarray(boxcox(z, self.own))
+
+    def masses(self, x: Array) -> Array:
+        # The coordinate of a zero mass is rounded, and may fall just past the edge.
+        at_edge = np.abs(self.own * x + 1) <= 2 * EPS if self.own > 0 else False
+        return np.where(at_edge, 0, inv_boxcox(x, self.own))
+
+    def contains(self, x: Array) -> Array:
+        return np.asarray((self.masses(x) < np.inf).all(axis=-1))
+
+    def _divergence(self, z: Array, y: Any) -> Array:
+        p, q = (y, z) if self.reverse else (z, y)
+        return np.asarray(self.between_masses(p, q, axis=-1))
+
+    def value(self, x: Array) -> Array:
+        return self._divergence(self.masses(x), 1)
+
+    def gradient(self, x: Array) -> Array:
+        return np.asarray(boxcox(self.masses(x), self.other))
+
+    def hessian_times(self, x: Array, v: Array) -> Array:
+        return times(self.masses(x) ** (self.other - self.own), v)
+
+    def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
+        first, second = self.masses(x), self.masses(y)
+        sizes = np.where(second > 0, second ** (self.own + self.other), 0)
+        return after_rounding(self._divergence(first, second), sizes.sum(axis=-1))
+
+
+class Beta(Powers):
+    """The potential of the beta-structure, in the masses themselves rather than in z - 1."""
+
+    def __init__(self, dim: int, beta: float, divergence: Divergence) -> None:
+        super().__init__(dim, 1, beta, divergence, reverse=False)
+        self.requirement = "be finite and non-negative"
+
+    def coordinates(self, z: Array) -> Array:
+        return z
+
+    def masses(self, x: Array) -> Array:
+        return np.where(x >= 0, x, np.nan)
+
+    def divergence(self, x: Array, y: Array) -> Array:
+        return self._divergence(x, y)
+
+
+class BetaConjugate(Powers):
+    def __init__(self, dim: int, beta: float, divergence: Divergence) -> None:
+        super().__init__(dim, beta, 1, divergence, reverse=True)
+
+    def value(self, x: Array) -> Array:
+        return np.asarray(boxcox(self.masses(x), self.own + 1).sum(axis=-1))
+
+    def gradient(self, x: Array) -> Array:
+        return self.masses(x)
+
+
+def _checked(z: Array, name: str) -> Array:
+    if z.min(initial=0) < 0:
+        check_non_negative(**{name: z})
+    return z
+
+
+class _Measures(BregmanManifold):
+    primal: Powers
+
+    def from_measure(self, z: ArrayLike) -> Result:
+        """θ from the masses."""
+        return compute(lambda z: self.primal.coordinates(_checked(z, "z")), z=(z, (self.dim,)))
+
+    def to_measure(self, theta: ArrayLike) -> Result:
+        """The masses from θ."""
+        return compute(self.primal.masses, theta=(theta, self.primal))
+
+
+class BetaMeasures(_Measures):
+    """Positive measures with the beta-structure. On Amari's scale, the default, 0 is KL.
+
+    θ is the vector of masses z, which is the m-flat system, and η = (z**beta - 1)/beta.
+    B(θ1 : θ2) is the beta-divergence of z1 and z2. With ``convention="nmf"``, 1 is KL.
+    """
+
+    def __init__(self, dim: int, beta: float, convention: Convention = "amari") -> None:
+        dim, self.divergence = count(dim, "dim"), BetaDivergence(beta, convention)
+        beta = self.divergence.beta - (convention == "nmf")
+        potentials = Beta(dim, beta, self.divergence), BetaConjugate(dim, beta, self.divergence)
+        super().__init__(*potentials, e_flat="expectation")
+
+
+class AlphaMeasures(_Measures):
+    """Positive measures with the alpha-structure. On Amari's scale, the default, -1 is KL.
+
+    θ is the alpha-representation (z**a - 1)/a of the masses z, with a = (1 - alpha)/2, and η is
+    that for -alpha. B(θ1 : θ2) is the alpha-divergence of z1 and z2. With ``convention="nmf"``,
+    `alpha` is a itself, and 1 is KL. The system nearer to log(z) counts as e-flat.
+
+    Examples
+    --------
+    >>> harmonic = ig.manifolds.AlphaMeasures(2, alpha=3)
+    >>> harmonic.mean([[1, 2], [3, 2]])
+    array([1.5, 2. ])
+    """
+
+    def __init__(self, dim: int, alpha: float, convention: Convention = "amari") -> None:
+        dim, self.divergence = count(dim, "dim"), AlphaDivergence(alpha, convention)
+        alpha = self.divergence.alpha
+        a, b = (alpha, 1 - alpha) if convention == "nmf" else ((1 - alpha) / 2, (1 + alpha) / 2)
+        super().__init__(
+            Powers(dim, a, b, self.divergence, reverse=False),
+            Powers(dim, b, a, self.divergence, reverse=True),
+            "natural" if a <= b else "expectation",
+        )
+
+    def mean(
+        self, z: ArrayLike, weights: ArrayLike | None = None, *, normalize: bool = False
+    ) -> Result:
+        """The alpha-mean of the measures along axis -2, which minimises sum(weights * D(z, mean)).
+
+        It is the arithmetic mean at alpha = -1, the geometric at 1 and the harmonic at 3.
+        `normalize` rescales it to the minimiser among probabilities: alpha-integration.
+        """
+        shape = np.shape(as_real(z, "z"))
+        if len(shape) < 2 or shape[-2] == 0:
+            raise ValueError(f"z has shape {shape}, but must have at least one measure in a row.")
+
+        def average(z: Array, weights: Array) -> Array:
+            total = _checked(weights, "weights").sum(axis=-1)
+            refuse_unless(total > 0, weights, "weights", "have a positive sum")
+            return self._power_mean(_checked(z, "z"), weights / total[..., None], normalize)
+
+        even = np.ones(shape[-2], np.float32) if weights is None else weights
+        return compute(average, z=(z, (shape[-2], self.dim)), weights=(even, (shape[-2],)))
+
+    def interpolate(
+        self, z: ArrayLike, y: ArrayLike, t: ArrayLike, *, normalize: bool = False
+    ) -> Result:
+        """The masses a fraction t, from 0 to 1, along the alpha-geodesic from z to y.
+
+        Unlike `geodesic` it does not pass through θ, which cannot tell small masses apart.
+        `normalize` gives the alpha-geodesic of the simplex, on which t is affine only at ±1.
+        """
+
+        def travel(z: Array, y: Array, t: Array) -> Array:
+            refuse_unless((t >= 0) & (t <= 1), t, "t", "be from 0 to 1")
+            ends = np.stack(np.broadcast_arrays(_checked(z, "z"), _checked(y, "y")), axis=-2)
+            return self._power_mean(ends, np.stack([1 - t, t], axis=-1), normalize)
+
+        return compute(travel, z=(z, (self.dim,)), y=(y, (self.dim,)), t=(t, ()))
+
+    def _power_mean(self, z: Array, weights: Array, normalize: bool) -> Array:
+        a = self.primal.own
+        z, weights = np.broadcast_arrays(z, weights[..., None])
+        # Measure from the mass with the largest power, so that no power can overflow.
+        extreme = np.max if a > 0 else np.min
+        pivot = extreme(
+            z, axis=-2, keepdims=True, where=weights > 0, initial=0 if a > 0 else np.inf
+        )
+        logs = np.where(weights > 0, log_ratio(z, np.where(pivot > 0, pivot, 1), "first"), 0)
+        if a == 0:
+            shift = np.sum(weights * logs, axis=-2)
+        else:
+            excess = np.sum(weights * np.expm1(a * logs), axis=-2)
+            far = logsumexp(a * logs, -2, weights=weights)
+            shift = np.where(excess > -0.5, np.log1p(excess), far) / a
+        half = np.exp(shift / 2)  # the whole might leave the range, though the mean cannot
+        mean = np.where(pivot[..., 0, :] > 0, pivot[..., 0, :] * half * half, 0)
+        if not normalize:
+            return mean
+        total = mean.sum(axis=-1)
+        refuse_unless(total > 0, mean, "mean", "have some mass, to be normalised")
+        return np.asarray(mean / total[..., None])

@@ -1,0 +1,162 @@
+"""A user's potential, with whatever the user has left out done numerically."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from infogeo._checks import Array, OutsideDomain, as_real
+from infogeo._differences import jacobian, safe_steps
+from infogeo._newton import Expansion, match_gradient, solve
+from infogeo.manifolds.potential import Potential, dot
+
+Function: TypeAlias = Callable[[Array], Array]
+
+_BATCH = 1 << 20  # numbers in the largest temporary, roughly
+_GRADIENT_ERROR = 1e-9  # of differences, relative to the gradient
+
+
+class Given(Potential):
+    """A function of batches of points. Its domain is where it is finite and `domain` holds."""
+
+    requirement = "lie where the potential is finite"
+
+    def __init__(
+        self,
+        function: Function,
+        gradient: Function | None,
+        hessian: Function | None,
+        domain: Function | None,
+        dim: int,
+        start: Array | None,
+    ) -> None:
+        self.dim = dim
+        self.functions = {"F": function, "gradient": gradient, "hessian": hessian, "domain": domain}
+        with np.errstate(all="ignore"):
+            self.start = self._find_start(start)
+
+    def _call(self, name: str, rows: Array, axes: int) -> Array:
+        function, shape = self.functions[name], (len(rows),) + (self.dim,) * axes
+        assert function is not None
+        if not len(rows):
+            return np.zeros(shape)
+        result = as_real(function(rows.copy()), f"The result of {name}")
+        if result.shape != shape:
+            raise ValueError(
+                f"{name} must turn a batch of points of shape {rows.shape} into shape {shape}, "
+                f"but returned {result.shape}. Index with theta[..., i] and sum with axis=-1."
+            )
+        return result
+
+    def _find_start(self, start: Array | None) -> Array:
+        """A point at which the function is finite and curves upwards."""
+        if start is None:
+            plain = np.array([0, 1, -1, 0.5 / self.dim])[:, None] * np.ones(self.dim)
+            # More rows than coordinates, so that a function of one point cannot pass for batched.
+            mixed = np.random.default_rng(0).choice([-2, -0.5, 0.5, 2], (201 + self.dim, self.dim))
+            candidates = np.concatenate([plain, mixed])
+        else:
+            candidates = np.tile(start, (self.dim + 1, 1))
+        for x in candidates[np.isfinite(self.values(candidates))][:32, None]:
+            if np.isfinite(solve(self.expand(x).hessian, np.ones(self.dim))).all():
+                return np.asarray(x[0])
+        where = "at start" if start is not None else "at any point tried. Pass one as start"
+        raise ValueError(f"F is not finite and strictly convex {where}.")
+
+    # On rows, as Newton's method takes them
+
+    def values(self, x: Array) -> Array:
+        inside = np.asarray(np.isfinite(x).all(axis=1))
+        if self.functions["domain"] is not None:
+            inside[inside] = self._call("domain", x[inside], 0)
+        if inside.all():
+            values = self._call("F", x, 0)
+        else:
+            values = np.full(len(x), np.inf)
+            values[inside] = self._call("F", x[inside], 0)
+        return np.where(np.isfinite(values), values, np.inf)
+
+    def _gradients(self, x: Array, steps: Array | None = None, levels: int = 5) -> Array:
+        if self.functions["gradient"] is not None:
+            return self._call("gradient", x, 1)
+        return jacobian(
+            self.values, x, safe_steps(self.values, x) if steps is None else steps, levels
+        )
+
+    def _hessians(self, x: Array, steps: Array | None = None) -> Array:
+        if self.functions["hessian"] is not None:
+            return self._call("hessian", x, 2)
+        # Half steps, so that moving two coordinates at once stays inside a convex domain.
+        half = (safe_steps(self.values, x) if steps is None else steps) / 2
+        repeated = np.repeat(half, self.dim, axis=0)
+        matrices = jacobian(lambda moved: self._gradients(moved, repeated, 4), x, half, 4)
+        return np.asarray((matrices + matrices.mT) / 2)
+
+    def expand(self, x: Array) -> Expansion:
+        steps = safe_steps(self.values, x)
+        return Expansion(self._gradients(x, steps), self._hessians(x, steps), steps)
+
+    # On batches of any shape
+
+    def in_batches(self, function: Function, x: Array) -> Array:
+        rows = x.reshape(-1, self.dim)
+        differences = self.functions["gradient"] is None and self.functions["hessian"] is None
+        size = _BATCH // self.dim ** (3 if differences else 2) + 1
+        parts = [function(rows[i : i + size]) for i in range(0, max(len(rows), 1), size)]
+        return np.concatenate(parts).reshape(x.shape[:-1] + parts[0].shape[1:])
+
+    def value(self, x: Array) -> Array:
+        return self.in_batches(self.values, x)
+
+    def gradient(self, x: Array) -> Array:
+        return self.in_batches(self._gradients, x)
+
+    def hessian(self, x: Array) -> Array:
+        return self.in_batches(self._hessians, x)
+
+    def hessian_times(self, x: Array, v: Array) -> Array:
+        return dot(self.hessian(x), v[..., None, :])
+
+    def contains(self, x: Array) -> Array:
+        return np.asarray(np.isfinite(self.value(x)))
+
+    def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
+        estimate, error = super().estimate_divergence(x, y)
+        if self.functions["gradient"] is None:
+            error = error + _GRADIENT_ERROR * dot(np.abs(x - y), np.abs(self.gradient(y)))
+        return estimate, error
+
+
+class Conjugate(Potential):
+    """The Legendre transform of a user's potential, by Newton's method."""
+
+    requirement = "lie inside the range of the potential's gradient"
+
+    def __init__(self, primal: Given) -> None:
+        self.primal, self.dim = primal, primal.dim
+
+    def _solve(self, y: Array) -> Array:
+        primal = self.primal
+        return primal.in_batches(lambda rows: match_gradient(primal, rows, primal.start), y)
+
+    def _invert(self, y: Array) -> Array:
+        x = self._solve(y)
+        if np.isnan(x).any():
+            raise OutsideDomain
+        return x
+
+    def surely_contains(self, y: Array) -> Array:
+        return np.asarray(np.isfinite(self._solve(y)).all(axis=-1))
+
+    def gradient(self, y: Array) -> Array:
+        return self._invert(y)
+
+    def value(self, y: Array) -> Array:
+        x = self._invert(y)
+        return np.asarray(dot(x, y) - self.primal.value(x))
+
+    def hessian_times(self, y: Array, v: Array) -> Array:
+        return solve(self.primal.hessian(self._invert(y)), v)
+
+    def divergence(self, x: Array, y: Array) -> Array:
+        return self.primal.divergence(self._invert(y), self._invert(x))

@@ -1,0 +1,156 @@
+"""Convex potentials: the one ingredient of a dually flat manifold."""
+
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from infogeo._checks import Array
+
+EPS = np.finfo(np.float64).eps
+
+
+def times(a: Array, b: Array) -> Array:
+    """a * b, where zero times infinity is zero."""
+    return np.where((a == 0) | (b == 0), 0.0, a * b)
+
+
+def dot(a: Array, b: Array) -> Array:
+    """Along the last axis, where zero times infinity is zero."""
+    result = np.asarray(np.vecdot(a, b))
+    return np.asarray(times(a, b).sum(axis=-1)) if np.isnan(result).any() else result
+
+
+def minus(a: Array, b: Array) -> Array:
+    """a - b, where equal infinities are no distance apart."""
+    return np.where(a == b, 0.0, a - b)
+
+
+def after_rounding(divergence: Array, size: Any) -> tuple[Array, Array]:
+    """An array divergence, with the error due to having rounded arguments of this total size."""
+    return divergence, 16 * EPS * (np.sqrt(divergence) * np.sqrt(size) + EPS * size)
+
+
+@cache
+def _nodes(count: int) -> list[tuple[float, float]]:
+    """Gauss-Legendre, for the integral of (1 - t) f(t) from 0 to 1."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return list(zip((1 + nodes) / 2, weights * (1 - nodes) / 4, strict=True))
+
+
+class Potential(ABC):
+    """A strictly convex function of `dim` coordinates.
+
+    Every method takes float64 arrays whose last axis holds the coordinates and whose leading
+    axes broadcast. The manifold has checked them, and has turned floating-point warnings off.
+    """
+
+    dim: int
+    #: What `contains` asks of a point, to end the sentence "a point must ...".
+    requirement = "be finite"
+
+    @abstractmethod
+    def value(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def gradient(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def hessian_times(self, x: Array, v: Array) -> Array:
+        """The Hessian at x applied to v. It is often far cheaper than the matrix."""
+
+    def hessian(self, x: Array) -> Array:
+        return self.hessian_times(x[..., None, :], np.eye(self.dim))
+
+    def contains(self, x: Array) -> Array:
+        """Whether each point lies in the domain, or on a boundary where limits exist."""
+        return np.asarray(np.isfinite(x).all(axis=-1))
+
+    def surely_contains(self, x: Array) -> Array:
+        """For a potential whose `contains` is only a quick screen: the full, slow answer.
+
+        Such a potential raises `OutsideDomain` from its other methods, and is then asked this.
+        """
+        return self.contains(x)
+
+    def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """B(x : y) and a bound on its rounding error. Override it with a stabler form."""
+        at_x, at_y, slope, step = self.value(x), self.value(y), self.gradient(y), minus(x, y)
+        size = np.abs(at_x) + np.abs(at_y) + dot(np.abs(step), np.abs(slope))
+        return at_x - at_y - dot(step, slope), 4 * EPS * size
+
+    def divergence(self, x: Array, y: Array) -> Array:
+        """The Bregman divergence B(x : y), which keeps its digits for nearby points."""
+        estimate, error = self.estimate_divergence(x, y)
+        result = np.array(estimate)
+        doubtful = error > 1e-12 * result
+        if doubtful.any():
+            x, y = (point[doubtful] for point in np.broadcast_arrays(x, y))
+            coarse, fine = (self._integrate_curvature(x, y, count) for count in (3, 6))
+            better = np.abs(fine - coarse) <= np.broadcast_to(error, result.shape)[doubtful]
+            result[doubtful] = np.where(better | (x == y).all(axis=-1), fine, result[doubtful])
+        return np.asarray(np.maximum(result, 0))
+
+    def _integrate_curvature(self, x: Array, y: Array, count: int) -> Array:
+        """Taylor's remainder as an integral, in which nothing cancels."""
+        step = minus(x, y)
+        parts = [w * dot(step, self.hessian_times(y + t * step, step)) for t, w in _nodes(count)]
+        return np.asarray(np.sum(parts, axis=0))
+
+
+class DirectSum(Potential):
+    """The sum of several potentials, each of its own stretch of the coordinates."""
+
+    def __init__(self, parts: list[Potential]) -> None:
+        ends = np.cumsum([part.dim for part in parts])
+        self.parts = [(f, slice(end - f.dim, end)) for f, end in zip(parts, ends, strict=True)]
+        self.dim = int(ends[-1])
+        self.requirement = "have parts that, in turn, " + "; ".join(f.requirement for f in parts)
+
+    def _each(self, method: str, *points: Array) -> list[Array]:
+        return [getattr(f, method)(*[x[..., own] for x in points]) for f, own in self.parts]
+
+    def value(self, x: Array) -> Array:
+        return np.asarray(np.sum(self._each("value", x), axis=0))
+
+    def gradient(self, x: Array) -> Array:
+        return np.concatenate(self._each("gradient", x), axis=-1)
+
+    def hessian_times(self, x: Array, v: Array) -> Array:
+        return np.concatenate(self._each("hessian_times", x, v), axis=-1)
+
+    def contains(self, x: Array) -> Array:
+        return np.asarray(np.all(self._each("contains", x), axis=0))
+
+    def surely_contains(self, x: Array) -> Array:
+        return np.asarray(np.all(self._each("surely_contains", x), axis=0))
+
+    def divergence(self, x: Array, y: Array) -> Array:
+        return np.asarray(np.sum(self._each("divergence", x, y), axis=0))
+
+
+class Repeated(Potential):
+    """The sum of one function of a single coordinate over all the coordinates."""
+
+    def __init__(self, scalar: Potential, dim: int) -> None:
+        self.scalar, self.dim = scalar, dim
+        self.requirement = f"have entries that each {scalar.requirement}"
+
+    def value(self, x: Array) -> Array:
+        return np.asarray(self.scalar.value(x[..., None]).sum(axis=-1))
+
+    def gradient(self, x: Array) -> Array:
+        return self.scalar.gradient(x[..., None])[..., 0]
+
+    def hessian_times(self, x: Array, v: Array) -> Array:
+        return self.scalar.hessian_times(x[..., None], v[..., None])[..., 0]
+
+    def contains(self, x: Array) -> Array:
+        return np.asarray(self.scalar.contains(x[..., None]).all(axis=-1))
+
+    def surely_contains(self, x: Array) -> Array:
+        return np.asarray(self.scalar.surely_contains(x[..., None]).all(axis=-1))
+
+    def divergence(self, x: Array, y: Array) -> Array:
+        return np.asarray(self.scalar.divergence(x[..., None], y[..., None]).sum(axis=-1))

@@ -1,0 +1,129 @@
+"""Distributions on finitely many outcomes."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import xlogy
+
+from infogeo._checks import Array, Result, check_non_negative
+from infogeo.divergences._compiled import log_ratio
+from infogeo.divergences._totals import check_probabilities
+from infogeo.divergences.functions import kl_divergence
+from infogeo.log_sum_exp import log_softmax, logit_plus, logsumexp_plus, softmax, softmax_plus
+from infogeo.manifolds._arguments import compute, count, refuse_unless
+from infogeo.manifolds.base import BregmanManifold
+from infogeo.manifolds.potential import EPS, Potential, after_rounding, dot, minus, times
+
+_TINY = 1e-300
+
+
+def _with_reference(first: ArrayLike, others: Array) -> Array:
+    joined = np.empty((*others.shape[:-1], others.shape[-1] + 1))
+    joined[..., 0], joined[..., 1:] = first, others
+    return joined
+
+
+def _probabilities(theta: Array) -> Array:
+    return np.asarray(softmax(_with_reference(0, theta), -1))
+
+
+def _minor_mass(p: Array) -> Array:
+    """About the mass beside the likeliest outcome, whose own rounding hardly moves a divergence."""
+    return np.asarray(2 * np.sum(p, axis=-1, where=p < 0.6))
+
+
+class LogSumExpPlus(Potential):
+    requirement = "be finite, or -inf for an impossible outcome"
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+
+    def contains(self, x: Array) -> Array:
+        return np.asarray((x < np.inf).all(axis=-1))
+
+    def value(self, x: Array) -> Array:
+        return np.asarray(logsumexp_plus(x, -1))
+
+    def gradient(self, x: Array) -> Array:
+        return np.asarray(softmax_plus(x))
+
+    def hessian_times(self, x: Array, v: Array) -> Array:
+        # Measured from the likeliest outcome, v loses nothing when that has nearly all the mass.
+        p, moves = np.broadcast_arrays(_probabilities(x), _with_reference(0, v))
+        moves = moves - np.take_along_axis(moves, p.argmax(axis=-1, keepdims=True), axis=-1)
+        return np.asarray(p * (moves - dot(p, moves)[..., None]))[..., 1:]
+
+    def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
+        p, q = _probabilities(y), _probabilities(x)
+        if q.min(initial=1) > _TINY:
+            result = kl_divergence(p, q, -1)
+        else:  # a probability that has underflowed still has its logarithm
+            log_p, log_q = (log_softmax(_with_reference(0, z), -1) for z in (y, x))
+            impossible = (log_q == -np.inf) & (log_p > -np.inf)
+            from_logs = np.where(impossible, np.inf, times(p, minus(log_p, log_q) - 1) + q)
+            result = np.where(q > _TINY, kl_divergence(p, q, ()), from_logs).sum(axis=-1)
+        # Each probability is as uncertain as its logarithm is large.
+        logs = np.abs(np.where(y > -np.inf, y, 0)).max(axis=-1)
+        return after_rounding(np.asarray(result), _minor_mass(p) * (1 + logs / 8) ** 2)
+
+
+class NegativeEntropy(Potential):
+    requirement = "be non-negative and sum to at most 1"
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+
+    def contains(self, x: Array) -> Array:
+        return np.asarray((x >= 0).all(axis=-1) & (x.sum(axis=-1) <= 1 + 4 * EPS))
+
+    def _log_reference(self, x: Array) -> Array:
+        """log(1 - sum(x)), by way of the kernel in which that difference does not cancel."""
+        return -np.asarray(logsumexp_plus(logit_plus(x), -1))
+
+    def value(self, x: Array) -> Array:
+        log_reference = self._log_reference(x)
+        return np.asarray(xlogy(x, x).sum(axis=-1) + times(np.exp(log_reference), log_reference))
+
+    def gradient(self, x: Array) -> Array:
+        return np.asarray(logit_plus(x))
+
+    def hessian_times(self, x: Array, v: Array) -> Array:
+        shared = times(v.sum(axis=-1), np.exp(-self._log_reference(x)))
+        return np.asarray(times(v, 1 / x) + shared[..., None])
+
+    def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
+        p, q = (_with_reference(np.exp(self._log_reference(z)), z) for z in (x, y))
+        return after_rounding(np.asarray(kl_divergence(p, q, -1)), _minor_mass(p))
+
+
+class Simplex(BregmanManifold):
+    """Distributions on `outcomes` outcomes, of which outcome 0 is the reference.
+
+    θ is log(p/p[0]) and η is p, both without outcome 0. The potential is LogSumExp+, and
+    B(θ1 : θ2) is KL(p2‖p1). Any outcome but the reference may be impossible, with θ = -inf.
+
+    Examples
+    --------
+    >>> M = ig.manifolds.Simplex(outcomes=3)
+    >>> M.to_expectation(M.from_probabilities([0.25, 0, 0.75]))
+    array([0.  , 0.75])
+    """
+
+    def __init__(self, outcomes: int) -> None:
+        self.outcomes = count(outcomes, "outcomes", least=2)
+        super().__init__(LogSumExpPlus(self.outcomes - 1), NegativeEntropy(self.outcomes - 1))
+
+    def probabilities(self, theta: ArrayLike) -> Result:
+        """The probabilities of all the outcomes, the reference first."""
+        return compute(_probabilities, theta=(theta, self.primal))
+
+    def from_probabilities(self, p: ArrayLike) -> Result:
+        """θ from the probabilities of all the outcomes. That of the reference must be positive."""
+
+        def natural(rows: Array) -> Array:
+            if rows.min(initial=0) < 0:
+                check_non_negative(p=rows)
+            check_probabilities(rows.sum(axis=-1, keepdims=True), "p", -1, np.asarray(p).dtype)
+            refuse_unless(rows[..., 0] > 0, rows, "p", "give outcome 0, the reference, some mass")
+            return np.asarray(log_ratio(rows[..., 1:], rows[..., :1], "first"))
+
+        return compute(natural, p=(p, (self.outcomes,)))

@@ -1,0 +1,129 @@
+"""Manifolds from a user's potential, against closed forms."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import digamma, gammaln, polygamma
+
+import infogeo as ig
+from infogeo.manifolds import BregmanManifold, Separable, Simplex, check_laws
+
+from_potential = BregmanManifold.from_potential
+
+
+def gamma_potential(theta):
+    shape, rate = theta[..., 0] + 1, -theta[..., 1]
+    return gammaln(shape) - shape * np.log(rate)
+
+
+def gamma_gradient(theta):
+    shape, rate = theta[..., 0] + 1, -theta[..., 1]
+    return np.stack([digamma(shape) - np.log(rate), shape / rate], axis=-1)
+
+
+def gamma_hessian(theta):
+    shape, rate = theta[..., 0] + 1, -theta[..., 1]
+    entries = [polygamma(1, shape), 1 / rate, 1 / rate, shape / rate**2]
+    return np.stack(entries, axis=-1).reshape(-1, 2, 2)
+
+
+def gammas(rng, n, least, most):
+    shape, rate = np.exp(rng.uniform(np.log([least, 1e-6]), np.log([most, 1e6]), (n, 2))).T
+    return np.stack([shape - 1, -rate], axis=-1)
+
+
+@pytest.mark.parametrize(
+    ("derivatives", "most", "rtol"),
+    [((), 1e4, 1e-6), ((gamma_gradient,), 1e4, 1e-8), ((gamma_gradient, gamma_hessian), 1e4, 1e-9)],
+)
+def test_the_gamma_family(derivatives, most, rtol, rng):
+    M, theta = from_potential(gamma_potential, *derivatives, dim=2), gammas(rng, 500, 0.01, most)
+    eta = gamma_gradient(theta)
+    assert_allclose(M.to_expectation(theta), eta, rtol=rtol)
+    assert_allclose(M.metric(theta), gamma_hessian(theta), rtol=rtol)
+    assert_allclose(M.to_natural(eta) + np.array([1, 0]), theta + np.array([1, 0]), rtol=rtol)
+    assert_allclose(
+        M.dual_potential(eta), np.vecdot(theta, eta) - gamma_potential(theta), rtol=rtol
+    )
+
+
+def test_log_sum_exp_alone_gives_the_simplex(rng):
+    M, known = from_potential(lambda t: ig.logsumexp_plus(t, -1), dim=4), Simplex(5)
+    theta = rng.normal(0, 2, (2, 30, 4))
+    check_laws(M, theta[0])
+    assert_allclose(M.to_natural(known.to_expectation(theta)), theta, atol=1e-7)
+    near = theta[0] + np.geomspace(1e-12, 1, 30)[:, None] * theta[1]
+    assert_allclose(
+        M.bregman_divergence(near, theta[0]), known.bregman_divergence(near, theta[0]), 1e-6
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-40, 1e-8, 1, 1e9, 1e40])
+def test_any_units(scale, rng):
+    M = from_potential(lambda t: -np.log(t).sum(-1), dim=2)
+    theta = scale * rng.uniform(0.1, 10, (20, 2))
+    assert_allclose(M.to_expectation(theta), -1 / theta, rtol=1e-8)
+    assert_allclose(M.to_natural(-1 / theta), theta, rtol=1e-8)
+
+
+def test_the_function_is_never_called_outside_its_domain():
+    def entropy(x):
+        assert (x > 0).all()
+        return np.sum(x * np.log(x) - x, axis=-1)
+
+    M = from_potential(entropy, dim=2, domain=lambda x: (x > 0).all(axis=-1), e_flat="expectation")
+    assert_allclose(M.to_natural([[-9, 0], [2, 5]]), np.exp([[-9, 0], [2, 5]]), rtol=1e-6)
+    assert_allclose(M.geodesic([1, 1], [9, 4], 0.5, "e"), [3, 2], rtol=1e-8)
+
+
+@pytest.mark.parametrize("bad", [[0, -1], [1, 1], [5, 1], [np.nan, 1]])
+def test_a_gradient_that_no_point_has_is_named(bad):
+    M, eta = from_potential(gamma_potential, dim=2), [[-1, 1], bad, [0, 2]]
+    for method in M.to_natural, M.dual_potential, M.dual_metric:
+        with pytest.raises(ValueError, match=r"eta\[1\] is .* range of the potential's gradient"):
+            method(eta)
+    assert_array_equal(M.dual.contains(eta), [True, False, True])
+
+
+@pytest.mark.parametrize("derivatives", [(), (np.exp, np.exp)])
+def test_separable_inverts_each_entry_by_itself(derivatives):
+    M, eta = Separable(3, np.exp, *derivatives), np.array([[1e-60, 1, 1e60], [1, 0, 1]])
+    assert_allclose(np.exp(M.to_natural(eta[0])), eta[0], rtol=1e-8)
+    with pytest.raises(ValueError, match=r"eta\[1\] is"):
+        M.to_natural(eta)
+
+
+def test_a_domain_far_from_the_origin_needs_a_start():
+    def F(t):
+        return -np.log(t[..., 0] - 1000)
+
+    with pytest.raises(ValueError, match="Pass one as start"):
+        from_potential(F, dim=1)
+    assert_allclose(from_potential(F, dim=1, start=[2000]).to_natural([-4]), [1000.25], rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("F", "message"),
+    [
+        (lambda t: np.sum(t**2), "must turn a batch of points"),
+        (lambda t: t[0] ** 2 + t[1] ** 2, "must turn a batch of points"),
+        (lambda t: -np.sum(t**2, axis=-1), "strictly convex"),
+    ],
+)
+def test_a_faulty_potential_is_reported(F, message):
+    with pytest.raises(ValueError, match=message):
+        from_potential(F, dim=2)
+
+
+@pytest.mark.parametrize(
+    ("derivatives", "law"),
+    [
+        ((lambda t: 1.001 * gamma_gradient(t),), "the gradient is that of the potential"),
+        ((gamma_gradient, lambda t: 1.001 * gamma_hessian(t)), "the metric is the Hessian"),
+    ],
+)
+def test_the_law_suite_catches_a_wrong_derivative(derivatives, law, rng):
+    with pytest.raises(AssertionError, match=law):
+        check_laws(
+            from_potential(gamma_potential, *derivatives, dim=2), rng.random((9, 2)) * [3, -2]
+        )
