@@ -74,6 +74,7 @@ cdef inline Number power_gap(Pair x, Log log, const Parameters* c) noexcept nogi
     """(q (p/q)**a - q) * scale. With a weight, it is any derivative of an alpha or beta term."""
     cdef Power raised = power(log, c.order)
     cdef real lifted
+    x.q, x.exponent = x.whole_q.mantissa, x.whole_q.exponent  # however large p is, q matters
     x, log, lifted = _lift(x, log, raised)
     cdef real rise = raised.r * (raised.r * exp2_tail(raised.r, c.scale) + c.scale * <real>M_LN2)
     return Number(lifted * rise + c.scale * (lifted - x.q) + <real>0, x.exponent)  # not -0

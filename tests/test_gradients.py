@@ -1,5 +1,3 @@
-from functools import cache
-
 import exact
 import numpy as np
 import pytest
@@ -10,35 +8,59 @@ import infogeo as ig
 
 either_argument = pytest.mark.parametrize("argument", ["first", "second"])
 
-PAIRS = [(3, 0.2), (0.02, 7), (1, 1.4), (5, 5), (2, 2 + 2**-20), (2**-40, 2**-41), (2**30, 2**-25)]
+
+def pairs(dtype):
+    tiny, huge = float(np.finfo(dtype).smallest_subnormal) * 3, float(np.finfo(dtype).max) / 3
+    plain = [(3, 0.2), (0.02, 7), (1, 1.4), (5, 5), (2, 2 + 2**-20), (2**30, 2**-25)]
+    extreme = [(huge, 1), (1, huge), (tiny, 1), (1, tiny), (tiny, huge), (huge, tiny)]
+    return np.array([*plain, *extreme, (tiny, 2 * tiny), (huge, 2 * huge)], dtype).T
 
 
-@cache
-def exact_slopes(divergence, argument):
-    term = exact.term(divergence)
+def exact_slope(divergence, p, q, argument):
+    """The derivatives of the definitions, which the next test confirms."""
 
-    def slope(p, q):
-        if p == q:
-            return 0
-        with mp.workdps(900 if divergence in exact.STEEP else 200):
-            p, q, h = mp.mpf(p), mp.mpf(q), mp.mpf(10) ** -30
-            if argument == "first":
-                return (term(p * (1 + h), q) - term(p * (1 - h), q)) / (2 * h * p)
-            return (term(p, q * (1 + h)) - term(p, q * (1 - h))) / (2 * h * q)
+    def box_cox(x, order):
+        return (x**order - 1) / order if order else mp.log(x)
 
-    return [slope(*map(float, np.float32(pair))) for pair in PAIRS]
+    free, fixed = (p, q) if argument == "first" else (q, p)
+    match divergence:
+        case ig.AlphaDivergence(alpha=alpha):
+            sign = 1 if argument == "first" else -1
+            return box_cox(free / fixed, -(1 + sign * mp.mpf(alpha)) / 2)
+        case ig.BetaDivergence(beta=beta):
+            beta = mp.mpf(beta)
+            return q**beta * (box_cox(p / q, beta) if argument == "first" else 1 - p / q)
+    return {
+        ig.KLDivergence: mp.log(p / q) if argument == "first" else 1 - p / q,
+        ig.ItakuraSaitoDivergence: 1 / q - 1 / p if argument == "first" else (q - p) / q**2,
+        ig.JensenShannonDivergence: mp.log(2 * free / (p + q)) / 2,
+        ig.JeffreysDivergence: mp.log(free / fixed) + 1 - fixed / free,
+        ig.ChiSquaredDivergence: 2 * (p / q - 1) if argument == "first" else 1 - (p / q) ** 2,
+        ig.SquaredHellinger: 1 - mp.sqrt(fixed / free),
+        ig.TotalVariation: mp.sign(free - fixed) / 2,
+    }[type(divergence)]
+
+
+@either_argument
+@pytest.mark.parametrize("divergence", exact.SUMS_OF_TERMS, ids=repr)
+def test_exact_slope_is_a_derivative(divergence, argument):
+    point = mp.mpf(3), mp.mpf(5)
+    derivative = mp.diff(exact.term(divergence), point, (1, 0) if argument == "first" else (0, 1))
+    assert mp.almosteq(exact_slope(divergence, *point, argument), derivative, 1e-30)
 
 
 @pytest.mark.usefixtures("instruction_set")
 @either_argument
+@pytest.mark.parametrize(("dtype", "rtol"), [("f8", 1e-13), ("f4", 1e-5)])
 @pytest.mark.parametrize("divergence", exact.SUMS_OF_TERMS, ids=repr)
-def test_against_mpmath(divergence, argument):
-    for dtype, rtol in (np.float64, 1e-13), (np.float32, 1e-5):
-        p, q = np.float32(PAIRS).T.astype(dtype)
-        singly = np.array([divergence.gradient(x, y, argument) for x, y in zip(p, q, strict=True)])
-        for found in singly, divergence.gradient(p, q, argument):
-            assert found.dtype == dtype
-            exact.assert_close(found, exact_slopes(divergence, argument), rtol)
+def test_against_mpmath(divergence, dtype, rtol, argument):
+    p, q = pairs(dtype)
+    points = zip(exact.numbers(p), exact.numbers(q), strict=True)
+    expected = [exact_slope(divergence, *point, argument) for point in points]
+    singly = np.array([divergence.gradient(x, y, argument) for x, y in zip(p, q, strict=True)])
+    for found in singly, divergence.gradient(p, q, argument):
+        assert found.dtype == dtype
+        exact.assert_close(found, expected, rtol)
 
 
 @either_argument
