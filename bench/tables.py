@@ -121,9 +121,16 @@ def memory(results: Results) -> Table:
         ]
 
 
+def manifolds(results: Results) -> Table:
+    yield ["Manifolds, 1e5 points of dimension 10", "Time", "Textbook NumPy"]
+    for case, times in grouped(results["Manifolds.time_call"]):
+        yield [", ".join(case), duration(times["core"]), speedup(times, "numpy")]
+
+
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
-    for table in large, maps, layouts, small, pairwise_kl, pairwise_jensen_shannon, nearest, memory:
+    arrays = large, maps, layouts, small, memory
+    for table in *arrays, pairwise_kl, pairwise_jensen_shannon, nearest, manifolds:
         try:
             header, *rows = table(results)
         except KeyError:  # its benchmarks were left out of this run

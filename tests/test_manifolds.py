@@ -229,6 +229,7 @@ MISUSE = [
         lambda: LOG_DET.potential([[1, 0, 1], [1, 9, 1], [1, 5, 1]]),
         r"theta\[1\] .* positive-definite",
     ),
+    (lambda: LOG_DET.geodesic([1, 0, 1], [1, 9, 1], 0.1), "theta2 is"),
     (lambda: LOG_DET.to_natural([1, 0, 1]), "negative-definite"),
     (lambda: LOG_DET.pack([[1, 2], [0, 1]]), "be symmetric"),
     (lambda: m.VonNeumann(2).potential([1, 9, 1]), "positive-definite"),

@@ -16,10 +16,11 @@ class Timed:
     """Times the call that `prepare` returns. asv skips a case on NotImplementedError."""
 
     prepare: Callable[..., Call]
-    rounds = 1
-    repeat = (3, 40, 0.5)
+    # Rounds are interleaved, so that a busy spell on the machine cannot fall on one case alone.
+    rounds = 3
+    repeat = (2, 12, 0.15)
     sample_time = 0.005
-    warmup_time = 0.1
+    warmup_time = 0.05
     timeout = 300
 
     def setup(self, *case: str) -> None:

@@ -32,7 +32,7 @@ class PairwiseKL(Timed):
 class PairwiseJensenShannon(Timed):
     params = (["core", "numpy", "scipy"],)
     param_names = ("implementation",)
-    repeat = (1, 10, 1.0)
+    repeat = (1, 5, 0.5)
     number, warmup_time = 1, 0
 
     def prepare(self, implementation: str) -> Call:
@@ -51,7 +51,7 @@ class Nearest(Timed):
 
     params = (DTYPES, ["core", "numpy"])
     param_names = ("dtype", "implementation")
-    repeat = (5, 10, 2.0)
+    repeat = (2, 4, 0.5)
 
     def prepare(self, dtype: str, implementation: str) -> Call:
         X, Y = distributions(1000, 128, dtype, 1), distributions(10**5, 128, dtype, 2)

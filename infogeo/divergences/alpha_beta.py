@@ -49,16 +49,17 @@ def _alpha_kernel(a: Exact) -> Kernel:
     return _with_power(Kernel("alpha", _over(a), _over(1 - a)), a, a - 1)
 
 
-def _alpha_slopes(a: Exact, factor: Exact = 1) -> tuple[Kernel, Kernel]:
-    def slope(order: Exact) -> Kernel:
-        """factor * ((p/q)**order - 1)/order."""
-        if order == 0:
-            return replace(LOG_RATIO, at_zeros=inf)
-        far = factor * _over(-order)
-        kernel = _power_gap(-factor * _over(order), far, far)
-        return _with_power(kernel, order, Fraction(1, factor), degree=0)
+def box_cox_kernel(order: Exact, factor: Exact = 1) -> Kernel:
+    """factor * ((p/q)**order - 1)/order; at order 0, where the factor must be 1, log(p/q)."""
+    if order == 0:
+        return replace(LOG_RATIO, at_zeros=inf)
+    far = factor * _over(-order)
+    kernel = _power_gap(-factor * _over(order), far, far)
+    return _with_power(kernel, order, Fraction(1, factor), degree=0)
 
-    return slope(a - 1), replace(slope(-a), exchange=True)
+
+def _alpha_slopes(a: Exact, factor: Exact = 1) -> tuple[Kernel, Kernel]:
+    return box_cox_kernel(a - 1, factor), replace(box_cox_kernel(-a, factor), exchange=True)
 
 
 def _beta_kernel(b: Exact) -> Kernel:

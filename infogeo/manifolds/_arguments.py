@@ -25,6 +25,12 @@ def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:
         raise ValueError(f"{entry(name, index)} is {found}, but must {requirement}.") from None
 
 
+def confirm(potential: Potential, *points: Array) -> None:
+    """For work that never asks the potential, and so would not trip over a point outside."""
+    if not all(potential.surely_contains(x).all() for x in points):
+        raise OutsideDomain
+
+
 def compute(function: Callable[..., Array], **arguments: tuple[ArrayLike, Any]) -> Result:
     """Apply a function of float64 arrays to checked arguments, and return their precision.
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, Result, as_real, check_choice
-from infogeo.manifolds._arguments import compute, count, refuse_unless
+from infogeo.manifolds._arguments import compute, confirm, count, refuse_unless
 from infogeo.manifolds.numerical import Conjugate, Function, Given
 from infogeo.manifolds.potential import DirectSum, Potential, dot, times
 
@@ -205,6 +205,8 @@ class BregmanManifold:
         natural = self._is_natural(flat)
 
         def travel(x: Array, y: Array, t: Array) -> Array:
+            if natural:
+                confirm(self.primal, x, y)
             straight = self.primal if natural else self.conjugate
             ends = (x, y) if natural else (self.primal.gradient(x), self.primal.gradient(y))
             points = _between(*ends, t)
@@ -231,6 +233,7 @@ class BregmanManifold:
 
         def carry(x: Array, y: Array, v: Array) -> Array:
             if natural:
+                confirm(self.primal, x, y)
                 return np.array(np.broadcast_arrays(x, y, v)[2])
             lowered = self.primal.hessian_times(x, v)
             return self.conjugate.hessian_times(self.primal.gradient(y), lowered)

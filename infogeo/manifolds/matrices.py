@@ -4,9 +4,8 @@ from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import exprel
 
-from infogeo._checks import Array, Result
+from infogeo._checks import Array, OutsideDomain, Result
 from infogeo.divergences._compiled import log_ratio
 from infogeo.divergences.functions import itakura_saito_divergence, kl_divergence
 from infogeo.manifolds._arguments import compute, count, refuse_unless
@@ -51,11 +50,14 @@ class NegativeLogDet(OfMatrix):
         self.sign = sign
         self.requirement = f"pack a {'positive' if sign > 0 else 'negative'}-definite matrix"
 
-    def contains(self, x: Array) -> Array:
+    def surely_contains(self, x: Array) -> Array:
         return self.is_positive(self.sign * x)
 
     def _root(self, x: Array) -> Array:
-        return np.asarray(np.linalg.cholesky(self.unpack(self.sign * x)))
+        try:
+            return np.asarray(np.linalg.cholesky(self.unpack(self.sign * x)))
+        except np.linalg.LinAlgError:
+            raise OutsideDomain from None
 
     def _inverse(self, x: Array) -> Array:
         inverse_root = np.linalg.inv(self._root(x))
@@ -119,9 +121,15 @@ class Spectral(OfMatrix):
 class MatrixEntropy(Spectral):
     requirement = "pack a positive-definite matrix"
 
-    def contains(self, x: Array) -> Array:
-        finite = np.isfinite(x).all(axis=-1, keepdims=True)
-        return np.asarray(self._spectrum(np.where(finite, x, 0))[0][..., 0] > 0)
+    def surely_contains(self, x: Array) -> Array:
+        values, _ = super()._spectrum(np.where(self.contains(x)[..., None], x, 0))
+        return np.asarray(values[..., 0] > 0)
+
+    def _spectrum(self, x: Array) -> tuple[Array, Array]:
+        values, basis = super()._spectrum(x)
+        if (values <= 0).any():
+            raise OutsideDomain
+        return values, basis
 
     def value(self, x: Array) -> Array:
         values = self._spectrum(x)[0]
@@ -145,7 +153,7 @@ class TraceExp(Spectral):
         return np.asarray(np.exp(values))
 
     def secant(self, a: Array, b: Array) -> Array:
-        return np.asarray(np.exp(a) * exprel(b - a))
+        return np.asarray(np.exp(a) * np.where(a == b, 1, np.expm1(b - a) / (b - a)))
 
     def terms(self, a: Array, b: Array) -> tuple[Array, Array]:
         return kl_divergence(np.exp(b), np.exp(a), ()), np.exp(b)

@@ -1,19 +1,32 @@
 """Positive measures, whose flat coordinates are a function of each mass by itself."""
 
+from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import boxcox, inv_boxcox
 
 from infogeo._checks import Array, Result, as_real, check_non_negative
-from infogeo.divergences._compiled import log_ratio
-from infogeo.divergences.alpha_beta import AlphaDivergence, BetaDivergence, Convention
+from infogeo.divergences._compiled import log_ratio, sum_kernel
+from infogeo.divergences.alpha_beta import (
+    AlphaDivergence,
+    BetaDivergence,
+    Convention,
+    box_cox_kernel,
+)
 from infogeo.divergences.base import Divergence
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds._arguments import compute, count, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import EPS, Potential, after_rounding, times
+from infogeo.manifolds.potential import EPS, Potential, after_rounding, throughout, times
+
+_box_cox_kernel = lru_cache(lambda order: box_cox_kernel(Fraction(order)))
+
+
+def _box_cox(z: Array, order: float) -> Array:
+    """(z**order - 1)/order, and log(z) at order 0."""
+    return np.asarray(sum_kernel(_box_cox_kernel(order), (z, np.ones(())), (), False, False))
 
 
 class Powers(Potential):
@@ -28,21 +41,31 @@ class Powers(Potential):
     ) -> None:
         self.dim, self.own, self.other = dim, own, other
         self.between_masses, self.reverse = divergence, reverse
+        # The coordinate of the largest mass, or the last one short of an infinite mass
+        self.largest = min(float(_box_cox(np.array(1e308), own)), np.finfo(float).max)
+        if own < 0:
+            self.largest = min(self.largest, (2 * EPS - 1) / own)
         edge = (
             f"at least {-1 / own:g}" if own > 0 else f"below {-1 / own:g}" if own else "below inf"
         )
         self.requirement = f"have entries {edge}, which stand for finite, non-negative masses"
 
     def coordinates(self, z: Array) -> Array:
-        return np.asarray(boxcox(z, self.own))
+        return _box_cox(z, self.own)
 
     def masses(self, x: Array) -> Array:
-        # The coordinate of a zero mass is rounded, and may fall just past the edge.
-        at_edge = np.abs(self.own * x + 1) <= 2 * EPS if self.own > 0 else False
-        return np.where(at_edge, 0, inv_boxcox(x, self.own))
+        if self.own == 0:
+            return np.asarray(np.exp(x))
+        logs = np.maximum(self.own * x, -1)
+        if self.own > 0:  # the coordinate of a zero mass is rounded, to either side of the edge
+            logs[logs < 2 * EPS - 1] = -1
+        np.log1p(logs, out=logs)
+        logs /= self.own
+        return np.asarray(np.exp(logs, out=logs))
 
     def contains(self, x: Array) -> Array:
-        return np.asarray((self.masses(x) < np.inf).all(axis=-1))
+        edge = self.own * x >= -1 - 2 * EPS if self.own > 0 else True
+        return throughout((x <= self.largest) & edge)
 
     def _divergence(self, z: Array, y: Any) -> Array:
         p, q = (y, z) if self.reverse else (z, y)
@@ -52,15 +75,16 @@ class Powers(Potential):
         return self._divergence(self.masses(x), 1)
 
     def gradient(self, x: Array) -> Array:
-        return np.asarray(boxcox(self.masses(x), self.other))
+        return _box_cox(self.masses(x), self.other)
 
     def hessian_times(self, x: Array, v: Array) -> Array:
         return times(self.masses(x) ** (self.other - self.own), v)
 
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
         first, second = self.masses(x), self.masses(y)
-        sizes = np.where(second > 0, second ** (self.own + self.other), 0)
-        return after_rounding(self._divergence(first, second), sizes.sum(axis=-1))
+        degree = self.own + self.other
+        sizes = second if abs(degree - 1) < 1e-9 else np.where(second > 0, second**degree, 0)
+        return after_rounding(self._divergence(first, second), sizes @ np.ones(self.dim))
 
 
 class Beta(Powers):
@@ -73,8 +97,11 @@ class Beta(Powers):
     def coordinates(self, z: Array) -> Array:
         return z
 
+    def contains(self, x: Array) -> Array:
+        return throughout((x >= 0) & (x < np.inf))
+
     def masses(self, x: Array) -> Array:
-        return np.where(x >= 0, x, np.nan)
+        return x
 
     def divergence(self, x: Array, y: Array) -> Array:
         return self._divergence(x, y)
@@ -85,7 +112,7 @@ class BetaConjugate(Powers):
         super().__init__(dim, beta, 1, divergence, reverse=True)
 
     def value(self, x: Array) -> Array:
-        return np.asarray(boxcox(self.masses(x), self.own + 1).sum(axis=-1))
+        return np.asarray(_box_cox(self.masses(x), self.own + 1).sum(axis=-1))
 
     def gradient(self, x: Array) -> Array:
         return self.masses(x)

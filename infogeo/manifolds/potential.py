@@ -11,9 +11,15 @@ from infogeo._checks import Array
 EPS = np.finfo(np.float64).eps
 
 
+def throughout(flags: Array) -> Array:
+    """flags.all(axis=-1), which is slow on short rows unless it is asked of all at once."""
+    return np.ones(flags.shape[:-1], bool) if flags.all() else np.asarray(flags.all(axis=-1))
+
+
 def times(a: Array, b: Array) -> Array:
     """a * b, where zero times infinity is zero."""
-    return np.where((a == 0) | (b == 0), 0.0, a * b)
+    product = np.asarray(a * b)
+    return np.where((a == 0) | (b == 0), 0.0, product) if np.isnan(product).any() else product
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -65,7 +71,7 @@ class Potential(ABC):
 
     def contains(self, x: Array) -> Array:
         """Whether each point lies in the domain, or on a boundary where limits exist."""
-        return np.asarray(np.isfinite(x).all(axis=-1))
+        return throughout(np.isfinite(x))
 
     def surely_contains(self, x: Array) -> Array:
         """For a potential whose `contains` is only a quick screen: the full, slow answer.

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import xlogy
 
 from infogeo._checks import Array, Result, check_non_negative
 from infogeo.divergences._compiled import log_ratio
@@ -11,7 +10,15 @@ from infogeo.divergences.functions import kl_divergence
 from infogeo.log_sum_exp import log_softmax, logit_plus, logsumexp_plus, softmax, softmax_plus
 from infogeo.manifolds._arguments import compute, count, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import EPS, Potential, after_rounding, dot, minus, times
+from infogeo.manifolds.potential import (
+    EPS,
+    Potential,
+    after_rounding,
+    dot,
+    minus,
+    throughout,
+    times,
+)
 
 _TINY = 1e-300
 
@@ -28,7 +35,7 @@ def _probabilities(theta: Array) -> Array:
 
 def _minor_mass(p: Array) -> Array:
     """About the mass beside the likeliest outcome, whose own rounding hardly moves a divergence."""
-    return np.asarray(2 * np.sum(p, axis=-1, where=p < 0.6))
+    return np.asarray(2 * np.vecdot(p, 1 - p))
 
 
 class LogSumExpPlus(Potential):
@@ -38,7 +45,7 @@ class LogSumExpPlus(Potential):
         self.dim = dim
 
     def contains(self, x: Array) -> Array:
-        return np.asarray((x < np.inf).all(axis=-1))
+        return throughout(x < np.inf)
 
     def value(self, x: Array) -> Array:
         return np.asarray(logsumexp_plus(x, -1))
@@ -62,8 +69,8 @@ class LogSumExpPlus(Potential):
             from_logs = np.where(impossible, np.inf, times(p, minus(log_p, log_q) - 1) + q)
             result = np.where(q > _TINY, kl_divergence(p, q, ()), from_logs).sum(axis=-1)
         # Each probability is as uncertain as its logarithm is large.
-        logs = np.abs(np.where(y > -np.inf, y, 0)).max(axis=-1)
-        return after_rounding(np.asarray(result), _minor_mass(p) * (1 + logs / 8) ** 2)
+        logs = np.maximum(y, -750)
+        return after_rounding(np.asarray(result), _minor_mass(p) * (1 + np.vecdot(logs, logs) / 64))
 
 
 class NegativeEntropy(Potential):
@@ -73,7 +80,7 @@ class NegativeEntropy(Potential):
         self.dim = dim
 
     def contains(self, x: Array) -> Array:
-        return np.asarray((x >= 0).all(axis=-1) & (x.sum(axis=-1) <= 1 + 4 * EPS))
+        return np.asarray(throughout(x >= 0) & (x @ np.ones(self.dim) <= 1 + 4 * EPS))
 
     def _log_reference(self, x: Array) -> Array:
         """log(1 - sum(x)), by way of the kernel in which that difference does not cancel."""
@@ -81,7 +88,7 @@ class NegativeEntropy(Potential):
 
     def value(self, x: Array) -> Array:
         log_reference = self._log_reference(x)
-        return np.asarray(xlogy(x, x).sum(axis=-1) + times(np.exp(log_reference), log_reference))
+        return np.asarray(dot(x, np.log(x)) + times(np.exp(log_reference), log_reference))
 
     def gradient(self, x: Array) -> Array:
         return np.asarray(logit_plus(x))
