@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from infogeo._checks import Array
 
 _EPS = np.finfo(np.float64).eps
+# How far a second difference may be from quadratic: that of log(x) is, with a step of x/5.
+_BENT = 0.015
 
 
 def _along_axes(function: Callable[[Array], Array], x: Array, steps: Array) -> Array:
@@ -19,28 +22,31 @@ def _along_axes(function: Callable[[Array], Array], x: Array, steps: Array) -> A
     return values.reshape(rows, dim, *values.shape[1:])
 
 
-def safe_steps(function: Callable[[Array], Array], x: Array) -> Array:
+def second_differences(
+    function: Callable[[Array], Array], x: Array, steps: Array
+) -> tuple[Array, Array]:
+    """Along each coordinate, with a bound on their rounding error."""
+    up, down = _along_axes(function, x, steps), _along_axes(function, x, -steps)
+    return up + down - 2 * function(x)[:, None], 64 * _EPS * (np.abs(up) + np.abs(down))
+
+
+def safe_steps(function: Callable[[Array], Array], x: Array, most: Any = np.inf) -> Array:
     """For each coordinate, a long step over which the function is still nearly quadratic.
 
-    That is about a fifth of the distance to the nearest singularity, whatever the units.
+    That is at most a fifth of the distance to the nearest singularity, whatever the units.
     Steps are powers of two, so that adding them is nearly always exact.
     """
-    steps = np.exp2(np.floor(np.log2(np.maximum(np.abs(x), 1))))
-    centre = function(x)[:, None]
+    steps = np.minimum(np.exp2(np.floor(np.log2(np.maximum(np.abs(x), 1)))), most)
     pending = np.arange(len(x))
-
-    def bend(step: Array) -> tuple[Array, Array]:
-        up, down = (_along_axes(function, x[pending], s) for s in (step, -step))
-        return up + down - 2 * centre[pending], 64 * _EPS * (np.abs(up) + np.abs(down))
-
     while len(pending):
         step = steps[pending]
-        (whole, noise), (half, _), (quarter, _) = bend(step), bend(step / 2), bend(step / 4)
+        bends = [second_differences(function, x[pending], step / part) for part in (1, 2, 4)]
+        (whole, noise), (half, _), (quarter, _) = bends
         # Asking at two scales keeps a step that has jumped a pole from passing by chance.
-        settled = np.isfinite(whole) & (np.abs(whole - 4 * half) <= 0.02 * whole + noise)
-        settled &= np.abs(half - 4 * quarter) <= 0.006 * half + noise
+        settled = np.isfinite(whole) & (np.abs(whole - 4 * half) <= _BENT * np.abs(whole) + noise)
+        settled &= np.abs(half - 4 * quarter) <= 0.3 * _BENT * np.abs(half) + noise
         settled |= x[pending] + step / 64 == x[pending]  # the very edge of the domain
-        steps[pending] = np.where(settled, step, step / 4)
+        steps[pending] = np.where(settled, step, np.where(np.isfinite(quarter), 0.5, 1 / 16) * step)
         pending = pending[~settled.all(axis=1)]
     return np.asarray(steps)
 

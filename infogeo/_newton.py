@@ -7,8 +7,14 @@ import numpy as np
 from infogeo._checks import Array
 
 _EPS = np.finfo(np.float64).eps
-_MOST_ITERATIONS = 400  # far from the answer, Newton gains about one nat each time
-_MOST_RETREATS = 40
+
+# Steps are measured in reaches. A reach is at most a fifth of the way to a singularity, so the
+# longest step cannot cross one, even where the formula is finite again on the other side.
+_LONGEST = 4
+_CONVERGED = 1e-9
+_NOISY = 1e-4  # a step this short that has stopped shrinking is the gradient's noise
+_RECEDING = 1e8  # a step that has grown by this factor chases a point that does not exist
+_MOST_ITERATIONS = 2000  # enough to cross the range of float64
 
 
 class Expansion(NamedTuple):
@@ -22,70 +28,69 @@ class Convex(Protocol):
 
     def values(self, x: Array) -> Array: ...
 
-    def expand(self, x: Array) -> Expansion: ...
+    def expand(self, x: Array, most_reach: Array) -> Expansion: ...
 
 
-def solve(matrices: Array, vectors: Array) -> Array:
-    """Solve symmetric systems, in any units. One that is not positive definite gives NaN."""
+def solve(matrices: Array, vectors: Array, least: float = 0) -> Array:
+    """Solve symmetric systems, in any units.
+
+    One that has an eigenvalue of `least` or less, once its diagonal is 1, gives NaN.
+    """
     units = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
     scaled = matrices / units[..., None] / units[..., None, :]
     usable = np.isfinite(scaled).all(axis=(-2, -1))[..., None, None]
     values, bases = np.linalg.eigh(np.where(usable, scaled, 0))
     parts = ((vectors / units)[..., None, :] @ bases)[..., 0, :]
-    parts = parts / np.where(values > 0, values, np.nan)
+    parts = parts / np.where(values > least, values, np.nan)
     return np.asarray((bases @ parts[..., None])[..., 0] / units)
 
 
 def match_gradient(function: Convex, targets: Array, start: Array) -> Array:
-    """The rows x at which the gradient equals `targets`, or NaN where there is none.
+    """The rows x at which the gradient equals `targets`, or NaN where none is found.
 
     It minimises function(x) - targets·x, and never leaves the domain.
     """
-    x = np.array(np.broadcast_to(start, targets.shape))
-    origin = x.copy()  # of the latest step
     solution = np.full(targets.shape, np.nan)
-    previous, retreats = np.full(len(x), np.inf), np.zeros(len(x), int)
-    active = np.arange(len(x))
+    rows = np.arange(len(targets))
+    x = np.array(np.broadcast_to(start, targets.shape))
+    reach = np.full(x.shape, np.inf)
+    previous = shortest = np.full(len(x), np.inf)
+    largest = np.zeros(x.shape)
     for _ in range(_MOST_ITERATIONS):
-        here, wanted = x[active], targets[active]
-        gradient, hessian, reach = function.expand(here)
-        step = solve(hessian, wanted - gradient)
-        length = np.max(np.abs(step) / reach, axis=1)
-        # Short steps shrink quadratically, until the noise of the gradient stops them.
-        done = (length < 1e-9) | ((length < 1e-4) & (length > previous[active] / 2))
-        solution[active[done]] = here[done] + step[done]
-        previous[active] = length
+        gradient, hessian, reach = function.expand(x, 2 * reach)
+        step = solve(hessian, targets - gradient)
+        # Where the curvature vanishes at the answer, as for x**4, the reach shrinks with the step.
+        largest = np.maximum(largest, np.abs(x))
+        vanishing = (targets == 0) & (np.abs(step) <= _EPS * largest) & (np.abs(gradient) < _EPS)
+        length = np.max(np.where(vanishing, 0, np.abs(step) / reach), axis=1)
+        done = (length < _CONVERGED) | ((length < _NOISY) & (length > previous / 2))
+        solution[rows[done]] = x[done] + step[done]
 
-        far = ~done & (length > 0.5 / x.shape[1])
-        step[far] *= _step_size(function, here[far], step[far], gradient[far], wanted[far])
-        # A step may land where the function is flat to the last digit, or beyond a pole.
-        lost = np.asarray(~np.isfinite(step).all(axis=1))
-        retreats[active[lost]] += 1
-        origin[active[~lost]] = here[~lost]
-        x[active] = np.where(lost[:, None], origin[active] / 2 + here / 2, here + step)
-        active = active[~done & (retreats[active] <= _MOST_RETREATS)]
-        if not len(active):
+        step *= np.minimum(_LONGEST / length, 1)[:, None]
+        x = _descend(function, x, step, targets, gradient)
+        previous, shortest = length, np.minimum(shortest, length)
+        going = ~done & (length <= _RECEDING * shortest) & np.isfinite(x).all(axis=1)
+        if not going.any():
             break
+        rows, x, targets, reach, largest, previous, shortest = (
+            each[going] for each in (rows, x, targets, reach, largest, previous, shortest)
+        )
     return solution
 
 
-def _step_size(function: Convex, x: Array, step: Array, gradient: Array, targets: Array) -> Array:
-    """A fraction of each step that makes progress, as a column; NaN if none does."""
-    sizes = np.ones(len(x))
+def _descend(function: Convex, x: Array, step: Array, targets: Array, gradient: Array) -> Array:
+    """x plus as much of each step as makes progress, or NaN if no part of it does."""
+    moved = np.full(x.shape, np.nan)
     here, slope, pull = function.values(x), np.vecdot(gradient, step), np.vecdot(targets, step)
-    pending = np.flatnonzero(np.isfinite(slope) & np.isfinite(pull))
-    sizes[np.setdiff1d(np.arange(len(x)), pending)] = np.nan
-    while len(pending):
-        size, start = sizes[pending], x[pending]
-        move = size[:, None] * step[pending]
-        rise = function.values(start + move) - here[pending]
-        halfway = function.values(start + move / 2) - here[pending]
-        tangent, gain = size * slope[pending], size * pull[pending]
-        slack = 64 * _EPS * (np.abs(here[pending]) + np.abs(gain)) + 1e-7 * np.abs(tangent)
-        good = rise - gain <= (tangent - gain) / 8 + slack
-        # A formula may be finite again beyond a pole, but it will not look convex across one.
-        good &= (tangent / 2 - slack <= halfway) & (halfway <= rise / 2 + slack)
-        stuck = (start + move == start).all(axis=1)
-        sizes[pending] = np.where(stuck, np.nan, np.where(good, size, size / 2))
-        pending = pending[~good & ~stuck]
-    return sizes[:, None]
+    pending = np.flatnonzero(np.isfinite(slope))
+    for size in 2.0 ** -np.arange(30):
+        trial = x[pending] + size * step[pending]
+        there, gain = function.values(trial), size * pull[pending]
+        promised = gain - size * slope[pending]
+        rounding = 1e-9 * (np.abs(here[pending]) + np.abs(gain))
+        good = gain - (there - here[pending]) >= promised / 8 - rounding
+        moved[pending[good]] = trial[good]
+        pending = pending[~good]
+        if not len(pending):
+            break
+    return moved

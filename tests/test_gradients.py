@@ -117,3 +117,10 @@ def test_an_infinite_divergence_has_no_gradient_on_the_simplex():
         for argument in "first", "second":
             with pytest.raises(ValueError, match="infinite"):
                 divergence.gradient([1, 1], [1, 0], argument, normalize=True)
+
+
+def test_a_gradient_beyond_the_range_is_refused_rather_than_wrong():
+    with pytest.raises(ValueError, match="overflows"):
+        ig.ItakuraSaitoDivergence().gradient([1, 1], [1, 1e-200], "second", normalize=True)
+    with pytest.raises(ValueError, match="leaves the range"):
+        ig.FDivergence(lambda u: u * np.log(u), at_zero=0).gradient(1e-200, 1e200)

@@ -202,8 +202,9 @@ def test_matrices_against_scipy(rng):
     )
 
     M = m.VonNeumann(4)
-    assert_allclose(M.unpack(M.to_expectation(M.pack(P))), linalg.logm(P), atol=1e-12)
-    expected = np.trace(P @ (linalg.logm(P) - linalg.logm(Q)) - P + Q)
+    log_P, log_Q = M.unpack(M.to_expectation(M.pack([P, Q])))
+    assert_allclose(linalg.expm([log_P, log_Q]), [P, Q], rtol=1e-11)
+    expected = np.trace(P @ (log_P - log_Q) - P + Q)
     assert_allclose(M.bregman_divergence(M.pack(P), M.pack(Q)), expected, rtol=1e-12)
 
 
@@ -250,3 +251,37 @@ def test_contains():
     assert_array_equal(
         LOG_DET.contains([[1, 0, 1], [1, 9, 1], [np.nan, 0, 1]]), [True, False, False]
     )
+
+
+def test_dual_geodesics_and_transport_where_eta_has_no_digits_left():
+    S = m.Product(m.Simplex(3), m.Product(m.Euclidean(1)))
+    middle = np.log((np.exp(38) + np.exp(37)) / 2)
+    assert_allclose(S.geodesic([38, 37, 0], [37, 38, 2], 0.5, "m"), [middle, middle, 1], rtol=1e-14)
+    assert_allclose(S.parallel_transport([40, 39, 0], [40, 39, 0], [1, 2, 3], "m"), [1, 2, 3])
+    assert_allclose(m.BetaMeasures(1, 2).geodesic([1e-9], [7e-9], 0.5, "e"), [5e-9])
+    huge = [1e200, 0, 1e200]
+    assert_allclose(LOG_DET.parallel_transport(huge, huge, [1, 1, 1], "e"), [1, 1, 1])
+
+
+def test_a_geodesic_extends_beyond_its_ends():
+    ends = SIMPLEX.from_probabilities([[0.4, 0.3, 0.3], [0.3, 0.3, 0.4]])
+    path = SIMPLEX.probabilities(SIMPLEX.geodesic(*ends, [-1, 0.5, 3], "m"))
+    assert_allclose(path[:, 0], [0.5, 0.35, 0.1])
+
+
+def test_edges_survive_rounding():
+    assert_allclose(SIMPLEX.dual_potential(np.float32([0.6, 0.4])), -stats.entropy([6, 4]), 1e-6)
+    found = SIMPLEX.dual.bregman_divergence([0.3, 0.7], [0.1, 0.9])
+    assert_allclose(found, ig.kl_divergence([0.3, 0.7], [0.1, 0.9]))
+    for alpha in np.linspace(-3, 0.9, 20):
+        M = m.AlphaMeasures(2, alpha)
+        assert_array_equal(M.to_measure(M.from_measure(np.float32([0, 1]))), [0, 1])
+
+
+def test_a_mass_that_underflows_keeps_its_logarithm():
+    assert_allclose(m.AlphaMeasures(2, 1).bregman_divergence([-800, 0], [0, 0]), 799)
+    assert_allclose(m.BetaMeasures(2, 0).fenchel_young_divergence([1, 1], [-800, 0]), 799)
+
+
+def test_the_laws_hold_at_points_with_zeros():
+    m.check_laws(SIMPLEX, [[0, 0], [1, 0], [0, 1], [1, 1]])

@@ -108,6 +108,7 @@ def test_a_domain_far_from_the_origin_needs_a_start():
         (lambda t: np.sum(t**2), "must turn a batch of points"),
         (lambda t: t[0] ** 2 + t[1] ** 2, "must turn a batch of points"),
         (lambda t: -np.sum(t**2, axis=-1), "strictly convex"),
+        (lambda t: ig.logsumexp(t, -1), "strictly convex"),
     ],
 )
 def test_a_faulty_potential_is_reported(F, message):
@@ -127,3 +128,33 @@ def test_the_law_suite_catches_a_wrong_derivative(derivatives, law, rng):
         check_laws(
             from_potential(gamma_potential, *derivatives, dim=2), rng.random((9, 2)) * [3, -2]
         )
+
+
+@pytest.mark.parametrize("dim", [2, 3, 5])
+def test_newton_does_not_jump_the_poles_of_the_dirichlet_potential(dim, rng):
+    M = from_potential(lambda a: gammaln(a).sum(-1) - gammaln(a.sum(-1)), dim=dim)
+    a = np.exp(rng.uniform(np.log(0.01), np.log(1000), (150, dim)))
+    assert_allclose(M.to_natural(digamma(a) - digamma(a.sum(-1, keepdims=True))), a, rtol=1e-5)
+
+
+def test_a_minimum_with_no_curvature():
+    M = Separable(2, lambda x: x**4 / 4, lambda x: x**3, lambda x: 3 * x**2)
+    assert_allclose(M.to_natural([0, 8]), [0, 2], atol=1e-14)
+
+
+def test_a_target_just_beyond_a_closed_domain_is_refused():
+    M = from_potential(lambda t: np.sum(t * t, -1) / 2, dim=2, domain=lambda t: (t >= 0).all(-1))
+    with pytest.raises(ValueError, match="range of the potential's gradient"):
+        M.to_natural([-1e-12, 1])
+
+
+def test_derivatives_that_are_lost_in_rounding_are_refused():
+    M = from_potential(lambda t: np.exp(t).sum(-1), dim=2)
+    for call in M.to_expectation, M.metric, lambda x: M.bregman_divergence([1, 30], x):
+        with pytest.raises(ValueError, match="coordinate 0 on F is lost in rounding"):
+            call([-5, 30])
+
+
+def test_a_negative_divergence_is_not_hidden():
+    with pytest.raises(ValueError, match="not convex"):
+        from_potential(gamma_potential, dim=2).bregman_divergence([1, -1], [-1.5, -1])

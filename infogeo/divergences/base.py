@@ -132,8 +132,11 @@ class Divergence:
             check_non_negative(p=first, q=second)
             raise
         if normalize:  # the chain rule through x / sum(x)
+            mean = self._mean_slope(arrays, argument, axis)
             with np.errstate(over="ignore"):
-                slopes -= self._mean_slope(arrays, argument, axis)
+                if not np.isfinite(np.asarray(mean, slopes.dtype)).all():
+                    raise ValueError("The gradient overflows, so it cannot be normalised.")
+                slopes -= mean
                 slopes /= arrays[2 if argument == "first" else 3]
         return slopes[()]
 

@@ -103,17 +103,23 @@ class FDivergence(Divergence):
             values[high] = top[high] * self.at_infinity
         overflowed = np.isinf(values) & (p > 0) & (q > 0) & ((u < 1e-20) | (u > 1e20))
         if overflowed.any():
-            place = first_true(overflowed)
-            raise ValueError(
-                f"f({self.ratio}) leaves the range of float64 at p = {p[place]}, q = {q[place]}."
-            )
+            raise self._out_of_range(p, q, overflowed)
         return np.asarray(values)
+
+    def _out_of_range(self, p: Array, q: Array, culprits: Array) -> ValueError:
+        place = first_true(culprits)
+        return ValueError(
+            f"f({self.ratio}) leaves the range of float64 at p = {p[place]}, q = {q[place]}."
+        )
 
     def term(self, p: Array, q: Array) -> Array:
         top, bottom = self._ordered(p, q)
         return np.asarray(self._raw_term(p, q) - self._linear_part * (top - bottom))
 
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
+        lost = (p > 0) & (q > 0) & (np.minimum(p, q) / np.maximum(p, q) < 1e-307)
+        if lost.any():
+            raise self._out_of_range(p, q, lost)
         # The linear part would swamp the change that a small entry makes, so it comes off last.
         slopes = numerical_slope(self._raw_term, p, q, argument, type(self).__name__)
         on_top = (argument == "first") == (self.ratio == "p/q")

@@ -25,6 +25,15 @@ def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:
         raise ValueError(f"{entry(name, index)} is {found}, but must {requirement}.") from None
 
 
+def batch_shape(x: Array, name: str, last: tuple[int, ...]) -> tuple[int, ...]:
+    """The axes before the last ones, which must be these."""
+    leading = x.ndim - len(last)
+    if leading < 0 or x.shape[leading:] != last:
+        wanted = ", ".join(["...", *map(str, last)])
+        raise ValueError(f"{name} has shape {x.shape}, but must have shape ({wanted}).")
+    return x.shape[:leading]
+
+
 def confirm(potential: Potential, *points: Array) -> None:
     """For work that never asks the potential, and so would not trip over a point outside."""
     if not all(potential.surely_contains(x).all() for x in points):
@@ -44,11 +53,11 @@ def compute(function: Callable[..., Array], **arguments: tuple[ArrayLike, Any]) 
         for name, (_, kind) in arguments.items():
             x = arrays[name]
             last = (kind.dim,) if isinstance(kind, Potential) else kind
-            batches[name] = x.shape[: x.ndim - len(last)]
-            if x.ndim < len(last) or x.shape[x.ndim - len(last) :] != last:
-                wanted = ", ".join(["...", *map(str, last)])
-                raise ValueError(f"{name} has shape {x.shape}, but must have shape ({wanted}).")
+            batches[name] = batch_shape(x, name, last)
             if isinstance(kind, Potential):
+                precision = given[name][1].dtype
+                if precision.char in "fe":
+                    x = arrays[name] = kind.onto_edge(x, float(np.finfo(precision).eps))
                 refuse_unless(kind.contains(x), x, name, kind.requirement)
             else:
                 refuse_unless(np.isfinite(x), x, name, "be finite")

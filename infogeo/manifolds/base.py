@@ -6,18 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, Result, as_real, check_choice
-from infogeo.manifolds._arguments import compute, confirm, count, refuse_unless
+from infogeo.manifolds._arguments import batch_shape, compute, confirm, count, refuse_unless
 from infogeo.manifolds.numerical import Conjugate, Function, Given
-from infogeo.manifolds.potential import DirectSum, Potential, dot, times
+from infogeo.manifolds.potential import DirectSum, Potential, between, dot, times
 
 Coordinates: TypeAlias = Literal["natural", "expectation"]
 Flat: TypeAlias = Literal["natural", "expectation", "e", "m"]
 
 _OTHER: dict[Coordinates, Coordinates] = {"natural": "expectation", "expectation": "natural"}
-
-
-def _between(start: Array, end: Array, t: Array) -> Array:
-    return np.where(start == end, start, times(1 - t[..., None], start) + times(t[..., None], end))
 
 
 class BregmanManifold:
@@ -63,9 +59,11 @@ class BregmanManifold:
         ----------
         F, gradient, hessian : callable
             Functions of a batch of points, shape (n, dim), that return the shapes (n,), (n, dim)
-            and (n, dim, dim). Missing derivatives are taken by differences, to about 1e-8.
+            and (n, dim, dim). Missing derivatives are taken by differences, usually to 1e-8;
+            where rounding would cost more than 1e-5, that is an error.
         domain : callable, optional
-            Says which points of a batch are inside. The default is wherever F is finite.
+            Says which points of a batch are inside. The default is wherever F is finite, which
+            is too wide if F, like gammaln, is finite again beyond a pole.
         start : array_like, optional
             A point inside, from which Newton's method sets out. By default one is searched for.
 
@@ -78,7 +76,9 @@ class BregmanManifold:
         array([1.e-03, 7.e+01])
         """
         dim = count(dim, "dim")
-        point = None if start is None else compute(np.array, start=(start, (dim,))).astype(float)
+        point = None if start is None else np.asarray(as_real(start, "start"), np.float64)
+        if point is not None and batch_shape(point, "start", (dim,)):
+            raise ValueError(f"start has shape {point.shape}, but must be a single point.")
         primal = Given(F, gradient, hessian, domain, dim, point)
         return BregmanManifold(primal, Conjugate(primal), e_flat)
 
@@ -90,7 +90,7 @@ class BregmanManifold:
     def contains(self, theta: ArrayLike) -> Result:
         """Whether each point lies on the manifold, or on an edge where its limits exist."""
         points = np.asarray(as_real(theta, "theta"), np.float64)
-        compute(np.array, theta=(np.zeros(points.shape[-1:]), (self.dim,)))
+        batch_shape(points, "theta", (self.dim,))
         with np.errstate(all="ignore"):
             return self.primal.surely_contains(points)[()]
 
@@ -151,6 +151,7 @@ class BregmanManifold:
             other = self.conjugate.gradient(y)
             inside = self.primal.contains(other)
             stable = self.primal.divergence(x, np.where(inside[..., None], other, x))
+            inside = inside & (stable < np.inf)
             if inside.all():
                 return stable
             plain = self.primal.value(x) + self.conjugate.value(y) - dot(x, y)
@@ -165,7 +166,7 @@ class BregmanManifold:
 
         def divergence(x: Array, y: Array, t: Array) -> Array:
             refuse_unless((t >= 0) & (t <= 1), t, "skew", "be from 0 to 1")
-            F, B, middle = self.primal.value, self.primal.divergence, _between(x, y, t)
+            F, B, middle = self.primal.value, self.primal.divergence, between(x, y, t)
             # As a sum of divergences nothing cancels, but that sum is infinite on an edge.
             stable = times(1 - t, B(x, middle)) + times(t, B(y, middle))
             if np.isfinite(stable).all():
@@ -205,20 +206,22 @@ class BregmanManifold:
         natural = self._is_natural(flat)
 
         def travel(x: Array, y: Array, t: Array) -> Array:
+            confirm(self.primal, x, y)
+            extended = ((t < 0) | (t > 1))[..., None]
             if natural:
-                confirm(self.primal, x, y)
-            straight = self.primal if natural else self.conjugate
-            ends = (x, y) if natural else (self.primal.gradient(x), self.primal.gradient(y))
-            points = _between(*ends, t)
-            extended = bool(((t < 0) | (t > 1)).any())
-            inside = straight.surely_contains(points) if extended else True
-            times_asked = np.broadcast_to(t, points.shape[:-1])
-            refuse_unless(inside, times_asked, "t", "not take the geodesic off the manifold")
-            if natural:
+                points = between(x, y, t)
+            else:
+                points = self.primal.dual_geodesic(self.conjugate, x, y, np.clip(t, 0, 1))
+                points = np.where((t == 0)[..., None], x, np.where((t == 1)[..., None], y, points))
+            if not extended.any():
                 return points
-            # The ends are known exactly, which a round trip through η would spoil.
-            at_start, at_end = (t == 0)[..., None], (t == 1)[..., None]
-            return np.where(at_start, x, np.where(at_end, y, self.conjugate.gradient(points)))
+            gradient = self.primal.gradient
+            straight = self.primal if natural else self.conjugate
+            line = points if natural else between(gradient(x), gradient(y), t)
+            inside = straight.surely_contains(line) | ~extended[..., 0]
+            asked = np.broadcast_to(t, inside.shape)
+            refuse_unless(inside, asked, "t", "not take the geodesic off the manifold")
+            return points if natural else np.where(extended, self.conjugate.gradient(line), points)
 
         return compute(travel, **self._pair(theta1, theta2), t=(t, ()))
 
@@ -232,11 +235,10 @@ class BregmanManifold:
         natural = self._is_natural(flat)
 
         def carry(x: Array, y: Array, v: Array) -> Array:
+            confirm(self.primal, x, y)
             if natural:
-                confirm(self.primal, x, y)
                 return np.array(np.broadcast_arrays(x, y, v)[2])
-            lowered = self.primal.hessian_times(x, v)
-            return self.conjugate.hessian_times(self.primal.gradient(y), lowered)
+            return self.primal.dual_transport(self.conjugate, x, y, v)
 
         return compute(carry, **self._pair(theta1, theta2), v=(v, (self.dim,)))
 
@@ -253,11 +255,14 @@ class Product(BregmanManifold):
 
     def __init__(self, *factors: BregmanManifold) -> None:
         count(len(factors), "The number of factors")
+        if not all(isinstance(M, BregmanManifold) for M in factors):
+            raise TypeError(f"Each argument must be a manifold, but they are {factors!r}.")
         self.factors = factors
         # A potential that is its own conjugate has both kinds of flatness.
-        e_flat = {M.e_flat for M in factors if M.primal is not M.conjugate} or {"natural"}
-        super().__init__(
-            DirectSum([M.primal for M in factors]),
-            DirectSum([M.conjugate for M in factors]),
-            e_flat.pop() if len(e_flat) == 1 else None,
-        )
+        e_flat = {M.e_flat for M in factors if M.primal is not M.conjugate}
+        primal = DirectSum([M.primal for M in factors])
+        if e_flat:
+            conjugate = DirectSum([M.conjugate for M in factors])
+            super().__init__(primal, conjugate, e_flat.pop() if len(e_flat) == 1 else None)
+        else:
+            super().__init__(primal, primal)

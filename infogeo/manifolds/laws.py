@@ -67,6 +67,7 @@ def check_laws(manifold: BregmanManifold, theta: ArrayLike, rtol: float = 1e-6) 
         raise ValueError(f"theta has shape {points.shape}, but must have four rows or more.")
     for law, terms in _laws(manifold, points):
         error, size = np.abs(np.sum(terms, axis=0)), np.sum(np.abs(terms), axis=0)
+        size = size + size.mean(axis=0) / 100  # some terms are zero at some points
         broken = ~(error <= rtol * size)
         if broken.any():
             place = first_true(broken)

@@ -74,6 +74,10 @@ class NegativeLogDet(OfMatrix):
         inverse = self._inverse(x)
         return self.pack(inverse @ self.unpack(v) @ inverse)
 
+    def dual_transport(self, conjugate: Potential, x: Array, y: Array, v: Array) -> Array:
+        ratio = np.linalg.solve(self.unpack(x), self.unpack(y))
+        return self.pack(ratio.mT @ self.unpack(v) @ ratio)
+
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
         # With triangular roots, tr(Y⁻¹X) - log det(Y⁻¹X) - size is a sum of non-negative terms.
         roots = self._root(x), self._root(y)
@@ -97,8 +101,19 @@ class Spectral(OfMatrix):
     def terms(self, a: Array, b: Array) -> tuple[Array, Array]:
         """The divergence between two eigenvalues, and the size of its arguments."""
 
+    @abstractmethod
+    def allows(self, values: Array) -> Array: ...
+
+    def surely_contains(self, x: Array) -> Array:
+        finite = self.contains(x)
+        values = np.linalg.eigh(self.unpack(np.where(finite[..., None], x, 0)))[0]
+        return np.asarray(finite & self.allows(values).all(axis=-1))
+
     def _spectrum(self, x: Array) -> tuple[Array, Array]:
-        return np.linalg.eigh(self.unpack(x))
+        values, basis = np.linalg.eigh(self.unpack(x))
+        if not self.allows(values).all():
+            raise OutsideDomain
+        return values, basis
 
     def gradient(self, x: Array) -> Array:
         values, basis = self._spectrum(x)
@@ -121,15 +136,8 @@ class Spectral(OfMatrix):
 class MatrixEntropy(Spectral):
     requirement = "pack a positive-definite matrix"
 
-    def surely_contains(self, x: Array) -> Array:
-        values, _ = super()._spectrum(np.where(self.contains(x)[..., None], x, 0))
-        return np.asarray(values[..., 0] > 0)
-
-    def _spectrum(self, x: Array) -> tuple[Array, Array]:
-        values, basis = super()._spectrum(x)
-        if (values <= 0).any():
-            raise OutsideDomain
-        return values, basis
+    def allows(self, values: Array) -> Array:
+        return values > 0
 
     def value(self, x: Array) -> Array:
         values = self._spectrum(x)[0]
@@ -146,6 +154,11 @@ class MatrixEntropy(Spectral):
 
 
 class TraceExp(Spectral):
+    requirement = "pack a matrix whose exponential neither overflows nor underflows"
+
+    def allows(self, values: Array) -> Array:
+        return np.asarray(np.abs(values) < 709)
+
     def value(self, x: Array) -> Array:
         return np.asarray(np.exp(self._spectrum(x)[0]).sum(axis=-1))
 

@@ -16,10 +16,11 @@ from infogeo.divergences.alpha_beta import (
     box_cox_kernel,
 )
 from infogeo.divergences.base import Divergence
+from infogeo.divergences.functions import kl_divergence
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds._arguments import compute, count, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import EPS, Potential, after_rounding, throughout, times
+from infogeo.manifolds.potential import EPS, Potential, after_rounding, minus, throughout, times
 
 _box_cox_kernel = lru_cache(lambda order: box_cox_kernel(Fraction(order)))
 
@@ -27,6 +28,28 @@ _box_cox_kernel = lru_cache(lambda order: box_cox_kernel(Fraction(order)))
 def _box_cox(z: Array, order: float) -> Array:
     """(z**order - 1)/order, and log(z) at order 0."""
     return np.asarray(sum_kernel(_box_cox_kernel(order), (z, np.ones(())), (), False, False))
+
+
+def _power_mean(z: Array, weights: Array, a: float) -> Array:
+    """sum(weights * z**a)**(1/a) along axis -2, for weights that sum to 1."""
+    z, weights = np.broadcast_arrays(z, weights[..., None])
+    # Measure from the mass with the largest power, so that no power can overflow.
+    extreme = np.max if a > 0 else np.min
+    pivot = extreme(z, axis=-2, keepdims=True, where=weights > 0, initial=0 if a > 0 else np.inf)
+    logs = np.where(weights > 0, log_ratio(z, np.where(pivot > 0, pivot, 1), "first"), 0)
+    if a == 0:
+        shift = np.sum(weights * logs, axis=-2)
+    else:
+        excess = np.sum(weights * np.expm1(a * logs), axis=-2)
+        far = logsumexp(a * logs, -2, weights=weights)
+        shift = np.where(excess > -0.5, np.log1p(excess), far) / a
+    half = np.exp(shift / 2)  # the whole might leave the range, though the mean cannot
+    return np.where(pivot[..., 0, :] > 0, pivot[..., 0, :] * half * half, 0)
+
+
+def _stacked(z: Array, y: Array, t: Array) -> tuple[Array, Array]:
+    """Two ends and their weights, as `_power_mean` takes them."""
+    return np.stack(np.broadcast_arrays(z, y), axis=-2), np.stack([1 - t, t], axis=-1)
 
 
 class Powers(Potential):
@@ -72,7 +95,7 @@ class Powers(Potential):
         return np.asarray(self.between_masses(p, q, axis=-1))
 
     def value(self, x: Array) -> Array:
-        return self._divergence(self.masses(x), 1)
+        return self.estimate_divergence(x, np.zeros(self.dim))[0]
 
     def gradient(self, x: Array) -> Array:
         return _box_cox(self.masses(x), self.other)
@@ -84,7 +107,24 @@ class Powers(Potential):
         first, second = self.masses(x), self.masses(y)
         degree = self.own + self.other
         sizes = second if abs(degree - 1) < 1e-9 else np.where(second > 0, second**degree, 0)
-        return after_rounding(self._divergence(first, second), sizes @ np.ones(self.dim))
+        result = self._divergence(first, second)
+        if self.own == 0 and first.min(initial=1) < 1e-300:  # a lost mass still has its logarithm
+            from_logs = np.where((x == -np.inf) & (y > x), np.inf, times(second, minus(y, x) - 1))
+            terms = np.where(first < 1e-300, from_logs + first, kl_divergence(second, first, ()))
+            result = np.maximum(terms.sum(axis=-1), 0)
+        return after_rounding(result, sizes @ np.ones(self.dim))
+
+    def onto_edge(self, x: Array, eps: float) -> Array:
+        return np.where(np.abs(self.own * x + 1) <= eps, -1 / self.own, x) if self.own > 0 else x
+
+    def dual_geodesic(self, conjugate: Potential, x: Array, y: Array, t: Array) -> Array:
+        return self.coordinates(
+            _power_mean(*_stacked(self.masses(x), self.masses(y), t), self.other)
+        )
+
+    def dual_transport(self, conjugate: Potential, x: Array, y: Array, v: Array) -> Array:
+        first, second = self.masses(x), self.masses(y)
+        return times(np.where(first == second, 1, first / second) ** (self.other - self.own), v)
 
 
 class Beta(Powers):
@@ -102,6 +142,12 @@ class Beta(Powers):
 
     def masses(self, x: Array) -> Array:
         return x
+
+    def onto_edge(self, x: Array, eps: float) -> Array:
+        return x
+
+    def value(self, x: Array) -> Array:
+        return self._divergence(x, 1)
 
     def divergence(self, x: Array, y: Array) -> Array:
         return self._divergence(x, y)
@@ -187,9 +233,10 @@ class AlphaMeasures(_Measures):
             raise ValueError(f"z has shape {shape}, but must have at least one measure in a row.")
 
         def average(z: Array, weights: Array) -> Array:
-            total = _checked(weights, "weights").sum(axis=-1)
-            refuse_unless(total > 0, weights, "weights", "have a positive sum")
-            return self._power_mean(_checked(z, "z"), weights / total[..., None], normalize)
+            greatest = _checked(weights, "weights").max(axis=-1, keepdims=True)
+            refuse_unless(greatest[..., 0] > 0, weights, "weights", "have a positive sum")
+            shares = weights / greatest
+            return self._power_mean(_checked(z, "z"), shares / shares.sum(-1)[..., None], normalize)
 
         even = np.ones(shape[-2], np.float32) if weights is None else weights
         return compute(average, z=(z, (shape[-2], self.dim)), weights=(even, (shape[-2],)))
@@ -205,28 +252,12 @@ class AlphaMeasures(_Measures):
 
         def travel(z: Array, y: Array, t: Array) -> Array:
             refuse_unless((t >= 0) & (t <= 1), t, "t", "be from 0 to 1")
-            ends = np.stack(np.broadcast_arrays(_checked(z, "z"), _checked(y, "y")), axis=-2)
-            return self._power_mean(ends, np.stack([1 - t, t], axis=-1), normalize)
+            return self._power_mean(*_stacked(_checked(z, "z"), _checked(y, "y"), t), normalize)
 
         return compute(travel, z=(z, (self.dim,)), y=(y, (self.dim,)), t=(t, ()))
 
     def _power_mean(self, z: Array, weights: Array, normalize: bool) -> Array:
-        a = self.primal.own
-        z, weights = np.broadcast_arrays(z, weights[..., None])
-        # Measure from the mass with the largest power, so that no power can overflow.
-        extreme = np.max if a > 0 else np.min
-        pivot = extreme(
-            z, axis=-2, keepdims=True, where=weights > 0, initial=0 if a > 0 else np.inf
-        )
-        logs = np.where(weights > 0, log_ratio(z, np.where(pivot > 0, pivot, 1), "first"), 0)
-        if a == 0:
-            shift = np.sum(weights * logs, axis=-2)
-        else:
-            excess = np.sum(weights * np.expm1(a * logs), axis=-2)
-            far = logsumexp(a * logs, -2, weights=weights)
-            shift = np.where(excess > -0.5, np.log1p(excess), far) / a
-        half = np.exp(shift / 2)  # the whole might leave the range, though the mean cannot
-        mean = np.where(pivot[..., 0, :] > 0, pivot[..., 0, :] * half * half, 0)
+        mean = _power_mean(z, weights, self.primal.own)
         if not normalize:
             return mean
         total = mean.sum(axis=-1)

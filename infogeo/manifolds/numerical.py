@@ -1,19 +1,30 @@
 """A user's potential, with whatever the user has left out done numerically."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from infogeo._checks import Array, OutsideDomain, as_real
-from infogeo._differences import jacobian, safe_steps
+from infogeo._checks import Array, OutsideDomain, as_real, first_true
+from infogeo._differences import jacobian, safe_steps, second_differences
 from infogeo._newton import Expansion, match_gradient, solve
-from infogeo.manifolds.potential import Potential, dot
+from infogeo.manifolds.potential import EPS, Potential, dot
 
 Function: TypeAlias = Callable[[Array], Array]
 
 _BATCH = 1 << 20  # numbers in the largest temporary, roughly
 _GRADIENT_ERROR = 1e-9  # of differences, relative to the gradient
+_MOST_NOISE = 1e-5  # in a derivative, before it is refused
+
+
+def _refuse_noise(x: Array, rounding: Array, change: Array, name: str) -> None:
+    drowned = ~(rounding <= _MOST_NOISE * change)
+    if drowned.any():
+        row, coordinate = first_true(drowned)
+        raise ValueError(
+            f"At {x[row].tolist()} the effect of coordinate {coordinate} on F is lost in rounding, "
+            f"or F is not convex, so differences cannot give the {name}. Pass it as a function."
+        )
 
 
 class Given(Potential):
@@ -58,7 +69,7 @@ class Given(Potential):
         else:
             candidates = np.tile(start, (self.dim + 1, 1))
         for x in candidates[np.isfinite(self.values(candidates))][:32, None]:
-            if np.isfinite(solve(self.expand(x).hessian, np.ones(self.dim))).all():
+            if np.isfinite(solve(self.expand(x).hessian, np.ones(self.dim), least=1e-7)).all():
                 return np.asarray(x[0])
         where = "at start" if start is not None else "at any point tried. Pass one as start"
         raise ValueError(f"F is not finite and strictly convex {where}.")
@@ -92,9 +103,31 @@ class Given(Potential):
         matrices = jacobian(lambda moved: self._gradients(moved, repeated, 4), x, half, 4)
         return np.asarray((matrices + matrices.mT) / 2)
 
-    def expand(self, x: Array) -> Expansion:
-        steps = safe_steps(self.values, x)
+    def expand(self, x: Array, most_reach: Any = np.inf) -> Expansion:
+        steps = safe_steps(self.values, x, most_reach)
         return Expansion(self._gradients(x, steps), self._hessians(x, steps), steps)
+
+    def _checked_gradients(self, x: Array) -> Array:
+        if self.functions["gradient"] is not None:
+            return self._gradients(x)
+        steps = safe_steps(self.values, x)
+        gradients = self._gradients(x, steps)
+        # A slope that passes through zero is judged by how much it changes nearby.
+        change = np.abs(gradients) * steps + second_differences(self.values, x, steps)[0]
+        _refuse_noise(x, 16 * EPS * np.abs(self.values(x))[:, None], change, "gradient")
+        return gradients
+
+    def _checked_hessians(self, x: Array) -> Array:
+        if self.functions["hessian"] is not None:
+            return self._hessians(x)
+        gradients, hessians, steps = self.expand(x)
+        rounding = 16 * EPS * np.abs(gradients) * steps
+        if self.functions["gradient"] is None:
+            rounding = 256 * EPS * np.abs(self.values(x))[:, None]
+        _refuse_noise(
+            x, rounding, np.diagonal(hessians, axis1=1, axis2=2) * steps * steps, "hessian"
+        )
+        return hessians
 
     # On batches of any shape
 
@@ -109,13 +142,17 @@ class Given(Potential):
         return self.in_batches(self.values, x)
 
     def gradient(self, x: Array) -> Array:
-        return self.in_batches(self._gradients, x)
+        return self.in_batches(self._checked_gradients, x)
 
     def hessian(self, x: Array) -> Array:
-        return self.in_batches(self._hessians, x)
+        return self.in_batches(self._checked_hessians, x)
 
     def hessian_times(self, x: Array, v: Array) -> Array:
         return dot(self.hessian(x), v[..., None, :])
+
+    def _curvature(self, x: Array, v: Array) -> Array:
+        # Noise in a direction that v hardly takes does no harm, so this is not checked.
+        return dot(v, dot(self.in_batches(self._hessians, x), v[..., None, :]))
 
     def contains(self, x: Array) -> Array:
         return np.asarray(np.isfinite(self.value(x)))
@@ -130,7 +167,10 @@ class Given(Potential):
 class Conjugate(Potential):
     """The Legendre transform of a user's potential, by Newton's method."""
 
-    requirement = "lie inside the range of the potential's gradient"
+    requirement = (
+        "lie inside the range of the potential's gradient. If it does, Newton's method has failed "
+        "on it: check or pass the gradient and the hessian"
+    )
 
     def __init__(self, primal: Given) -> None:
         self.primal, self.dim = primal, primal.dim

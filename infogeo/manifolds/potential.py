@@ -33,6 +33,11 @@ def minus(a: Array, b: Array) -> Array:
     return np.where(a == b, 0.0, a - b)
 
 
+def between(start: Array, end: Array, t: Array) -> Array:
+    """The point a fraction t along each segment, which keeps an infinite end infinite."""
+    return np.where(start == end, start, times(1 - t[..., None], start) + times(t[..., None], end))
+
+
 def after_rounding(divergence: Array, size: Any) -> tuple[Array, Array]:
     """An array divergence, with the error due to having rounded arguments of this total size."""
     return divergence, 16 * EPS * (np.sqrt(divergence) * np.sqrt(size) + EPS * size)
@@ -74,11 +79,25 @@ class Potential(ABC):
         return throughout(np.isfinite(x))
 
     def surely_contains(self, x: Array) -> Array:
-        """For a potential whose `contains` is only a quick screen: the full, slow answer.
+        """The full answer, where that is so slow that `contains` is only a screen.
 
-        Such a potential raises `OutsideDomain` from its other methods, and is then asked this.
+        The library's potentials of that kind raise `OutsideDomain` when they trip over a point.
         """
         return self.contains(x)
+
+    def onto_edge(self, x: Array, eps: float) -> Array:
+        """Move points that rounding at this precision has taken off an edge back on to it."""
+        return x
+
+    # The next two go by way of the gradient. Override them where that loses digits.
+
+    def dual_geodesic(self, conjugate: "Potential", x: Array, y: Array, t: Array) -> Array:
+        """The point whose gradient is a fraction t, from 0 to 1, of the way from x's to y's."""
+        return conjugate.gradient(between(self.gradient(x), self.gradient(y), t))
+
+    def dual_transport(self, conjugate: "Potential", x: Array, y: Array, v: Array) -> Array:
+        """The vector at y that moves the gradient as v does at x."""
+        return conjugate.hessian_times(self.gradient(y), self.hessian_times(x, v))
 
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
         """B(x : y) and a bound on its rounding error. Override it with a stabler form."""
@@ -90,6 +109,11 @@ class Potential(ABC):
         """The Bregman divergence B(x : y), which keeps its digits for nearby points."""
         estimate, error = self.estimate_divergence(x, y)
         result = np.array(estimate)
+        if (result < -1e3 * error).any():
+            raise ValueError(
+                f"A divergence comes out as {result.min()}: between its points the potential is "
+                "not convex, or does not have the gradient given. Is its domain too wide?"
+            )
         doubtful = error > 1e-12 * result
         if doubtful.any():
             x, y = (point[doubtful] for point in np.broadcast_arrays(x, y))
@@ -101,8 +125,11 @@ class Potential(ABC):
     def _integrate_curvature(self, x: Array, y: Array, count: int) -> Array:
         """Taylor's remainder as an integral, in which nothing cancels."""
         step = minus(x, y)
-        parts = [w * dot(step, self.hessian_times(y + t * step, step)) for t, w in _nodes(count)]
+        parts = [w * self._curvature(y + t * step, step) for t, w in _nodes(count)]
         return np.asarray(np.sum(parts, axis=0))
+
+    def _curvature(self, x: Array, v: Array) -> Array:
+        return dot(v, self.hessian_times(x, v))
 
 
 class DirectSum(Potential):
@@ -131,6 +158,21 @@ class DirectSum(Potential):
 
     def surely_contains(self, x: Array) -> Array:
         return np.asarray(np.all(self._each("surely_contains", x), axis=0))
+
+    def onto_edge(self, x: Array, eps: float) -> Array:
+        return np.concatenate([f.onto_edge(x[..., own], eps) for f, own in self.parts], axis=-1)
+
+    def dual_geodesic(self, conjugate: Any, x: Array, y: Array, t: Array) -> Array:
+        pairs = zip(self.parts, conjugate.parts, strict=True)
+        parts = [f.dual_geodesic(g, x[..., own], y[..., own], t) for (f, own), (g, _) in pairs]
+        return np.concatenate(parts, axis=-1)
+
+    def dual_transport(self, conjugate: Any, x: Array, y: Array, v: Array) -> Array:
+        pairs = zip(self.parts, conjugate.parts, strict=True)
+        parts = [
+            f.dual_transport(g, *[z[..., own] for z in (x, y, v)]) for (f, own), (g, _) in pairs
+        ]
+        return np.concatenate(parts, axis=-1)
 
     def divergence(self, x: Array, y: Array) -> Array:
         return np.asarray(np.sum(self._each("divergence", x, y), axis=0))

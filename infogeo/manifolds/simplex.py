@@ -33,6 +33,18 @@ def _probabilities(theta: Array) -> Array:
     return np.asarray(softmax(_with_reference(0, theta), -1))
 
 
+def _log_probabilities(theta: Array) -> Array:
+    return np.asarray(log_softmax(_with_reference(0, theta), -1))
+
+
+def _scores(p: Array, v: Array) -> Array:
+    """How fast each log-probability changes along v."""
+    # Measured from the likeliest outcome, v loses nothing when that has nearly all the mass.
+    p, moves = np.broadcast_arrays(p, _with_reference(0, v))
+    moves = moves - np.take_along_axis(moves, p.argmax(axis=-1, keepdims=True), axis=-1)
+    return np.asarray(moves - dot(p, moves)[..., None])
+
+
 def _minor_mass(p: Array) -> Array:
     """About the mass beside the likeliest outcome, whose own rounding hardly moves a divergence."""
     return np.asarray(2 * np.vecdot(p, 1 - p))
@@ -54,17 +66,27 @@ class LogSumExpPlus(Potential):
         return np.asarray(softmax_plus(x))
 
     def hessian_times(self, x: Array, v: Array) -> Array:
-        # Measured from the likeliest outcome, v loses nothing when that has nearly all the mass.
-        p, moves = np.broadcast_arrays(_probabilities(x), _with_reference(0, v))
-        moves = moves - np.take_along_axis(moves, p.argmax(axis=-1, keepdims=True), axis=-1)
-        return np.asarray(p * (moves - dot(p, moves)[..., None]))[..., 1:]
+        p = _probabilities(x)
+        return np.asarray(p * _scores(p, v))[..., 1:]
+
+    # Expectation coordinates cannot hold a reference of tiny probability, but logarithms can.
+
+    def dual_geodesic(self, conjugate: Potential, x: Array, y: Array, t: Array) -> Array:
+        shares = np.log(1 - t)[..., None], np.log(t)[..., None]
+        logs = np.logaddexp(_log_probabilities(x) + shares[0], _log_probabilities(y) + shares[1])
+        return np.asarray(logs[..., 1:] - logs[..., :1])
+
+    def dual_transport(self, conjugate: Potential, x: Array, y: Array, v: Array) -> Array:
+        ratios = np.exp(minus(_log_probabilities(x), _log_probabilities(y)))
+        scores = times(ratios, _scores(_probabilities(x), v))
+        return np.asarray(scores[..., 1:] - scores[..., :1])
 
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
         p, q = _probabilities(y), _probabilities(x)
         if q.min(initial=1) > _TINY:
             result = kl_divergence(p, q, -1)
         else:  # a probability that has underflowed still has its logarithm
-            log_p, log_q = (log_softmax(_with_reference(0, z), -1) for z in (y, x))
+            log_p, log_q = _log_probabilities(y), _log_probabilities(x)
             impossible = (log_q == -np.inf) & (log_p > -np.inf)
             from_logs = np.where(impossible, np.inf, times(p, minus(log_p, log_q) - 1) + q)
             result = np.where(q > _TINY, kl_divergence(p, q, ()), from_logs).sum(axis=-1)
@@ -84,7 +106,12 @@ class NegativeEntropy(Potential):
 
     def _log_reference(self, x: Array) -> Array:
         """log(1 - sum(x)), by way of the kernel in which that difference does not cancel."""
-        return -np.asarray(logsumexp_plus(logit_plus(x), -1))
+        logs = -logsumexp_plus(logit_plus(x), -1)
+        return np.where(logs < np.log(EPS), -np.inf, logs)  # less is only the rounding of x
+
+    def onto_edge(self, x: Array, eps: float) -> Array:
+        totals = x.sum(axis=-1, keepdims=True)
+        return np.where((totals > 1) & (totals < 1 + 4 * eps), x / totals, x)
 
     def value(self, x: Array) -> Array:
         log_reference = self._log_reference(x)
