@@ -44,6 +44,12 @@ def large(results: Results) -> Table:
         yield [f"{function}, {dtype}", duration(times["core"]), *ratios]
 
 
+def reading(results: Results) -> Table:
+    yield ["Only reading two such arrays, by BLAS's dot product", "Time"]
+    for (dtype,), seconds in results["Reading.time_dot"].items():
+        yield [dtype, duration(seconds)]
+
+
 def maps(results: Results) -> Table:
     yield ["1e6 rows of 10", "Time", "JAX (2)", "NumPy"]
     for case, times in grouped(results["Maps.time_map"]):
@@ -129,7 +135,7 @@ def manifolds(results: Results) -> Table:
 
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
-    arrays = large, maps, layouts, small, memory
+    arrays = large, reading, maps, layouts, small, memory
     for table in *arrays, pairwise_kl, pairwise_jensen_shannon, nearest, manifolds:
         try:
             header, *rows = table(results)

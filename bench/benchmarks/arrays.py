@@ -72,6 +72,19 @@ class Large(Timed):
         self.call()
 
 
+class Reading(Timed):
+    """BLAS's dot product of the same two arrays: about the least time in which they can be read."""
+
+    params = (["float64"],)
+    param_names = ("dtype",)
+
+    def prepare(self, dtype: str) -> Call:
+        return partial(np.dot, positive(SIZE, dtype, 1), positive(SIZE, dtype, 2))
+
+    def time_dot(self, *_: str) -> None:
+        self.call()
+
+
 class Layouts(Timed):
     params = (MAIN, DTYPES, ["half zeros", "rows of 4", "axis 0", "broadcast row"])
     param_names = ("function", "dtype", "layout")
