@@ -51,6 +51,7 @@ foreach variant, flags : variants
   endforeach
 endforeach
 
+# A new subpackage needs its __pycache__ listed here.
 install_subdir(
   'infogeo',
   install_dir: python.get_install_dir(),
