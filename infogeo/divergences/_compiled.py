@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Argument, Array, Axis, OutsideDomain, Result
 from infogeo._variants import core
-from infogeo.divergences import _products, _tiles
+from infogeo.divergences import _products
 from infogeo.divergences._kernel import LOG_RATIO, Kernel
+from infogeo.divergences._tiles import Problem, Tiles
 from infogeo.divergences.base import Divergence
 
 _DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
@@ -131,11 +132,14 @@ class Flat(Compiled):
     ) -> Result:
         return sum_kernel(self._slopes[argument], arrays, (), False, single)
 
-    def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
-        # One argument may stay sparse in a product, if its zeros add something finite.
-        at_zero = {"first": self(0.0, 1.0), "second": self(1.0, 0.0)}
-        one_sparse = len(problem.sparse) == 1 and np.isfinite(at_zero[problem.sparse[0]])
-        if not (problem.suits_products or (one_sparse and min(problem.shape) > 0)):
+    def _tiles(self, problem: Problem) -> Tiles:
+        if not (problem.suits_products or self._suits_sparse_product(problem)):
             return super()._tiles(problem)
         single = problem.single and self._kernel.suits_single and not problem.sparse
         return _products.Products(self, problem, np.float32 if single else np.float64)
+
+    def _suits_sparse_product(self, problem: Problem) -> bool:
+        """One argument may stay sparse in a product, if its zeros add something finite."""
+        if len(problem.sparse) != 1 or 0 in problem.shape:
+            return False
+        return bool(np.isfinite(self(0.0, 1.0) if "first" in problem.sparse else self(1.0, 0.0)))

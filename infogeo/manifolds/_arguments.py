@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, OutsideDomain, Result, as_real, entry, first_true, gives_single
+from infogeo._checks import (
+    Array,
+    OutsideDomain,
+    Result,
+    as_real,
+    check_non_negative,
+    entry,
+    first_true,
+    gives_single,
+)
 from infogeo.manifolds.potential import Potential
 
 
@@ -23,6 +32,12 @@ def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:
         index = first_true(~np.asarray(valid))
         found = np.array2string(x[index], separator=", ", threshold=8).replace("\n", "")
         raise ValueError(f"{entry(name, index)} is {found}, but must {requirement}.") from None
+
+
+def non_negative(x: Array, name: str) -> Array:
+    if x.min(initial=0) < 0:
+        check_non_negative(**{name: x})
+    return x
 
 
 def batch_shape(x: Array, name: str, last: tuple[int, ...]) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real, check_non_negative
+from infogeo._checks import Array, Result, as_real
 from infogeo.divergences._compiled import log_ratio, sum_kernel
 from infogeo.divergences.alpha_beta import (
     AlphaDivergence,
@@ -16,11 +16,18 @@ from infogeo.divergences.alpha_beta import (
     box_cox_kernel,
 )
 from infogeo.divergences.base import Divergence
-from infogeo.divergences.functions import kl_divergence
 from infogeo.log_sum_exp import logsumexp
-from infogeo.manifolds._arguments import compute, count, refuse_unless
+from infogeo.manifolds._arguments import compute, count, non_negative, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import EPS, Potential, after_rounding, minus, throughout, times
+from infogeo.manifolds.potential import (
+    EPS,
+    TINY,
+    Potential,
+    after_rounding,
+    kl_from_logs,
+    throughout,
+    times,
+)
 
 _box_cox_kernel = lru_cache(lambda order: box_cox_kernel(Fraction(order)))
 
@@ -107,11 +114,10 @@ class Powers(Potential):
         first, second = self.masses(x), self.masses(y)
         degree = self.own + self.other
         sizes = second if abs(degree - 1) < 1e-9 else np.where(second > 0, second**degree, 0)
-        result = self._divergence(first, second)
-        if self.own == 0 and first.min(initial=1) < 1e-300:  # a lost mass still has its logarithm
-            from_logs = np.where((x == -np.inf) & (y > x), np.inf, times(second, minus(y, x) - 1))
-            terms = np.where(first < 1e-300, from_logs + first, kl_divergence(second, first, ()))
-            result = np.maximum(terms.sum(axis=-1), 0)
+        if self.own == 0 and first.min(initial=1) < TINY:  # the coordinates are logarithms
+            result = np.maximum(kl_from_logs(second, first, y, x), 0)
+        else:
+            result = self._divergence(first, second)
         return after_rounding(result, sizes @ np.ones(self.dim))
 
     def onto_edge(self, x: Array, eps: float) -> Array:
@@ -164,18 +170,12 @@ class BetaConjugate(Powers):
         return self.masses(x)
 
 
-def _checked(z: Array, name: str) -> Array:
-    if z.min(initial=0) < 0:
-        check_non_negative(**{name: z})
-    return z
-
-
 class _Measures(BregmanManifold):
     primal: Powers
 
     def from_measure(self, z: ArrayLike) -> Result:
         """θ from the masses."""
-        return compute(lambda z: self.primal.coordinates(_checked(z, "z")), z=(z, (self.dim,)))
+        return compute(lambda z: self.primal.coordinates(non_negative(z, "z")), z=(z, (self.dim,)))
 
     def to_measure(self, theta: ArrayLike) -> Result:
         """The masses from θ."""
@@ -233,10 +233,12 @@ class AlphaMeasures(_Measures):
             raise ValueError(f"z has shape {shape}, but must have at least one measure in a row.")
 
         def average(z: Array, weights: Array) -> Array:
-            greatest = _checked(weights, "weights").max(axis=-1, keepdims=True)
+            greatest = non_negative(weights, "weights").max(axis=-1, keepdims=True)
             refuse_unless(greatest[..., 0] > 0, weights, "weights", "have a positive sum")
             shares = weights / greatest
-            return self._power_mean(_checked(z, "z"), shares / shares.sum(-1)[..., None], normalize)
+            return self._alpha_mean(
+                non_negative(z, "z"), shares / shares.sum(-1)[..., None], normalize
+            )
 
         even = np.ones(shape[-2], np.float32) if weights is None else weights
         return compute(average, z=(z, (shape[-2], self.dim)), weights=(even, (shape[-2],)))
@@ -252,11 +254,13 @@ class AlphaMeasures(_Measures):
 
         def travel(z: Array, y: Array, t: Array) -> Array:
             refuse_unless((t >= 0) & (t <= 1), t, "t", "be from 0 to 1")
-            return self._power_mean(*_stacked(_checked(z, "z"), _checked(y, "y"), t), normalize)
+            return self._alpha_mean(
+                *_stacked(non_negative(z, "z"), non_negative(y, "y"), t), normalize
+            )
 
         return compute(travel, z=(z, (self.dim,)), y=(y, (self.dim,)), t=(t, ()))
 
-    def _power_mean(self, z: Array, weights: Array, normalize: bool) -> Array:
+    def _alpha_mean(self, z: Array, weights: Array, normalize: bool) -> Array:
         mean = _power_mean(z, weights, self.primal.own)
         if not normalize:
             return mean

@@ -43,6 +43,8 @@ class Given(Potential):
     ) -> None:
         self.dim = dim
         self.functions = {"F": function, "gradient": gradient, "hessian": hessian, "domain": domain}
+        if gradient is None:
+            self._gradient_error = _GRADIENT_ERROR
         with np.errstate(all="ignore"):
             self.start = self._find_start(start)
 
@@ -156,12 +158,6 @@ class Given(Potential):
 
     def contains(self, x: Array) -> Array:
         return np.asarray(np.isfinite(self.value(x)))
-
-    def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
-        estimate, error = super().estimate_divergence(x, y)
-        if self.functions["gradient"] is None:
-            error = error + _GRADIENT_ERROR * dot(np.abs(x - y), np.abs(self.gradient(y)))
-        return estimate, error
 
 
 class Conjugate(Potential):

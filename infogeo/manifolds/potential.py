@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from infogeo._checks import Array
+from infogeo.divergences.functions import kl_divergence
 
 EPS = np.finfo(np.float64).eps
+TINY = 1e-300  # a smaller mass may have lost digits to underflow
 
 
 def throughout(flags: Array) -> Array:
@@ -38,6 +40,13 @@ def between(start: Array, end: Array, t: Array) -> Array:
     return np.where(start == end, start, times(1 - t[..., None], start) + times(t[..., None], end))
 
 
+def kl_from_logs(p: Array, q: Array, log_p: Array, log_q: Array) -> Array:
+    """KL along the last axis, where entries of q have underflowed but their logarithms have not."""
+    impossible = (log_q == -np.inf) & (log_p > -np.inf)
+    from_logs = np.where(impossible, np.inf, times(p, minus(log_p, log_q) - 1) + q)
+    return np.asarray(np.where(q > TINY, kl_divergence(p, q, ()), from_logs).sum(axis=-1))
+
+
 def after_rounding(divergence: Array, size: Any) -> tuple[Array, Array]:
     """An array divergence, with the error due to having rounded arguments of this total size."""
     return divergence, 16 * EPS * (np.sqrt(divergence) * np.sqrt(size) + EPS * size)
@@ -60,6 +69,7 @@ class Potential(ABC):
     dim: int
     #: What `contains` asks of a point, to end the sentence "a point must ...".
     requirement = "be finite"
+    _gradient_error = 0.0  # relative, beyond rounding
 
     @abstractmethod
     def value(self, x: Array) -> Array: ...
@@ -102,8 +112,9 @@ class Potential(ABC):
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
         """B(x : y) and a bound on its rounding error. Override it with a stabler form."""
         at_x, at_y, slope, step = self.value(x), self.value(y), self.gradient(y), minus(x, y)
-        size = np.abs(at_x) + np.abs(at_y) + dot(np.abs(step), np.abs(slope))
-        return at_x - at_y - dot(step, slope), 4 * EPS * size
+        travel = dot(np.abs(step), np.abs(slope))
+        rounding = 4 * EPS * (np.abs(at_x) + np.abs(at_y) + travel)
+        return at_x - at_y - dot(step, slope), rounding + self._gradient_error * travel
 
     def divergence(self, x: Array, y: Array) -> Array:
         """The Bregman divergence B(x : y), which keeps its digits for nearby points."""

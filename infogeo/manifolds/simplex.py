@@ -3,24 +3,24 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, check_non_negative
+from infogeo._checks import Array, Result
 from infogeo.divergences._compiled import log_ratio
 from infogeo.divergences._totals import check_probabilities
 from infogeo.divergences.functions import kl_divergence
 from infogeo.log_sum_exp import log_softmax, logit_plus, logsumexp_plus, softmax, softmax_plus
-from infogeo.manifolds._arguments import compute, count, refuse_unless
+from infogeo.manifolds._arguments import compute, count, non_negative, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import (
     EPS,
+    TINY,
     Potential,
     after_rounding,
     dot,
+    kl_from_logs,
     minus,
     throughout,
     times,
 )
-
-_TINY = 1e-300
 
 
 def _with_reference(first: ArrayLike, others: Array) -> Array:
@@ -83,13 +83,10 @@ class LogSumExpPlus(Potential):
 
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
         p, q = _probabilities(y), _probabilities(x)
-        if q.min(initial=1) > _TINY:
+        if q.min(initial=1) > TINY:
             result = kl_divergence(p, q, -1)
-        else:  # a probability that has underflowed still has its logarithm
-            log_p, log_q = _log_probabilities(y), _log_probabilities(x)
-            impossible = (log_q == -np.inf) & (log_p > -np.inf)
-            from_logs = np.where(impossible, np.inf, times(p, minus(log_p, log_q) - 1) + q)
-            result = np.where(q > _TINY, kl_divergence(p, q, ()), from_logs).sum(axis=-1)
+        else:
+            result = kl_from_logs(p, q, _log_probabilities(y), _log_probabilities(x))
         # Each probability is as uncertain as its logarithm is large.
         logs = np.maximum(y, -750)
         return after_rounding(np.asarray(result), _minor_mass(p) * (1 + np.vecdot(logs, logs) / 64))
@@ -154,8 +151,7 @@ class Simplex(BregmanManifold):
         """θ from the probabilities of all the outcomes. That of the reference must be positive."""
 
         def natural(rows: Array) -> Array:
-            if rows.min(initial=0) < 0:
-                check_non_negative(p=rows)
+            non_negative(rows, "p")
             check_probabilities(rows.sum(axis=-1, keepdims=True), "p", -1, np.asarray(p).dtype)
             refuse_unless(rows[..., 0] > 0, rows, "p", "give outcome 0, the reference, some mass")
             return np.asarray(log_ratio(rows[..., 1:], rows[..., :1], "first"))
