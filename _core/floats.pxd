@@ -62,6 +62,11 @@ cdef inline real scale_down(real n) noexcept nogil:
     return power_of_two(larger(n, <real>NEGLIGIBLE))
 
 
+cdef inline real saturated_power_of_two(real n) noexcept nogil:
+    """2**n for an integer n: infinity above the normal range, and zero below it."""
+    return power_of_two(smaller(larger(n, <real>-EXPONENT_BIAS), <real>(EXPONENT_BIAS + 1)))
+
+
 cdef inline real exponent_field(word bits) noexcept nogil:
     """The bits above the fraction, read as a signed integer. AVX2 cannot convert int64."""
     cdef word zero = to_bits(<real>(bit(FRACTION_BITS) + bit(SIGN_SHIFT - FRACTION_BITS)))

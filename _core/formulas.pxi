@@ -94,15 +94,20 @@ cdef Exponent exact_exponent(fraction) except *:
     return split_exponent(rounded, float(fraction - type(fraction)(rounded)))
 
 
-cdef void set_moderate_range(Parameters* c, double down, double up) noexcept:
-    """From 2**-down to 2**up, which may hold nothing."""
-    c.lowest, c.highest, c.window, c.plainest = to_bits(2), to_bits(0.5), 0, 0
+cdef (word, word) bits_between(double down, double up) noexcept:
+    """The ends of the range from 2**-down to 2**up, or of an empty one if that is too narrow."""
     if min(down, up) < 1:
-        return
-    c.lowest, c.highest = to_bits(<real>exp2(-down)), to_bits(<real>exp2(up))
-    c.window = bit(<int>log2((c.highest - c.lowest) * 0.999))
+        return to_bits(2), to_bits(0.5)
+    return to_bits(<real>exp2(-down)), to_bits(<real>exp2(up))
+
+
+cdef (word, word) window_within(word lowest, word highest) noexcept:
+    """The start and the length of a range of a power of two of bit patterns."""
+    if lowest > highest:
+        return 0, 0
+    cdef word window = bit(<int>log2((highest - lowest) * 0.999))
     # Probabilities reach further down than counts reach up.
-    c.plainest = min(max(to_bits(1) - c.window // 8 * 5, c.lowest), c.highest - c.window)
+    return min(max(to_bits(1) - window // 8 * 5, lowest), highest - window), window
 
 
 cdef class Formula:
@@ -133,7 +138,11 @@ cdef class Formula:
         cdef double up = room / max(spread, fabs(degree - 1)), down = up
         if degree != 1:  # a term that has underflowed cannot be scaled up again
             down = min(up, room + 6 - 2 * FRACTION_BITS)
-        set_moderate_range(c, down, up)
+        c.lowest, c.highest = bits_between(down, up)
+        # They are plain if q (p/q)**order cannot either, whichever two of them meet.
+        cdef double plain = room / float(1 + 2 * max(-order, order - 1, 0))
+        lowest, highest = bits_between(min(down, plain), min(up, plain))
+        c.plainest, c.window = window_within(lowest, highest)
 
     cdef int evaluate(
         self, Reading* reading, const real* p, const real* q, real* out, Py_ssize_t n

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 
 from elementary cimport Exponent, Log, log_ratio
 from floats cimport (
-    SIGN_SHIFT, Number, bit, larger, put_together, scale_down, take_apart, to_bits,
+    SIGN_SHIFT, Number, bit, larger, magnitude, put_together, scale_down, take_apart, to_bits,
 )
 from precision cimport real, word
 from vectors cimport STRIP, Stream, prefetch
@@ -13,7 +13,7 @@ from vectors cimport STRIP, Stream, prefetch
 cdef enum Care:
     # Each formula is compiled once for each level, and a block gets the cheapest that suits it.
     PLAIN    # positive entries of moderate size
-    ZEROS    # and zeros
+    ZEROS    # and zeros, and ratios whose powers might leave the range but do not overflow
     EXTREME  # and any other finite, non-negative entry
 
 
@@ -50,7 +50,7 @@ cdef struct Block:
 cdef struct Pair:
     # One positive entry of each argument. Extreme entries share the factor 2**exponent,
     # which brings the larger near 1 and may cut the smaller short; `whole_*` lose nothing.
-    bint extreme
+    Care care
     real p
     real q
     real exponent
@@ -69,24 +69,24 @@ cdef struct Factor:
     Closing closing
 
 
-cdef inline Pair make_pair(real p, real q, bint extreme) noexcept nogil:
-    if not extreme:
-        return Pair(False, p, q, 0, Number(p, 0), Number(q, 0))
+cdef inline Pair make_pair(real p, real q, Care care) noexcept nogil:
+    if care != EXTREME:
+        return Pair(care, p, q, 0, Number(p, 0), Number(q, 0))
     cdef Number whole_p = take_apart(p), whole_q = take_apart(q)
     cdef real exponent = larger(whole_p.exponent, whole_q.exponent)
     p = whole_p.mantissa * scale_down(whole_p.exponent - exponent)
     q = whole_q.mantissa * scale_down(whole_q.exponent - exponent)
-    return Pair(True, p, q, exponent, whole_p, whole_q)
+    return Pair(care, p, q, exponent, whole_p, whole_q)
 
 
 cdef inline Pair exchanged(Pair x) noexcept nogil:
-    return Pair(x.extreme, x.q, x.p, x.exponent, x.whole_q, x.whole_p)
+    return Pair(x.care, x.q, x.p, x.exponent, x.whole_q, x.whole_p)
 
 
 cdef inline Log pair_log(Pair x, real scale) noexcept nogil:
     """log(p/q), with `near` and `gap` on the scale of x.p."""
     cdef Log log = log_ratio(x.whole_p.mantissa, x.whole_q.mantissa, scale)
-    if x.extreme:
+    if x.care == EXTREME:
         log.octaves += x.whole_p.exponent - x.whole_q.exponent
         log.near *= scale_down(x.whole_p.exponent - x.exponent)
         log.gap *= scale_down(x.whole_p.exponent - x.exponent)
@@ -133,7 +133,7 @@ cdef inline word _apply(
         for i in range(n):
             p, q = _without_zeros(ps[i], qs[i], care)
             misfits |= _misfit(p, care, &c) | _misfit(q, care, &c)
-            log = factor.opening(make_pair(p, q, care == EXTREME), &c)
+            log = factor.opening(make_pair(p, q, care), &c)
             octaves[i], near[i], gap[i] = log.octaves, log.near, log.gap
             s[i], tail[i] = log.s, log.tail
 
@@ -144,8 +144,10 @@ cdef inline word _apply(
             log = Log(octaves[i], near[i], gap[i], s[i], tail[i])
         else:
             misfits |= _misfit(p, care, &c) | _misfit(q, care, &c)
-        x = make_pair(p, q, care == EXTREME)
+        x = make_pair(p, q, care)
         value = factor.closing(x, log, &c)
+        if care == ZEROS and is_term and factor.opening != NULL:  # a power may have overflowed
+            misfits |= _misfit(magnitude(value.mantissa), EXTREME, &c)
         if not is_term:
             value.mantissa *= mantissas[i]
             value.exponent += exponents[i] if care == EXTREME else <real>0

@@ -5,8 +5,10 @@ from libc.math cimport M_LN2, sqrt, sqrtf
 from elementary cimport (
     Log, Power, log_ratio, log_ratio_with_gap, log_value, power, raise_log,
 )
-from floats cimport Number, from_bits, larger, magnitude, scale_down, to_bits
-from pairs cimport Pair, Parameters, exchanged, pair_log
+from floats cimport (
+    Number, from_bits, larger, magnitude, saturated_power_of_two, scale_down, to_bits,
+)
+from pairs cimport EXTREME, PLAIN, ZEROS, Pair, Parameters, exchanged, pair_log
 from precision cimport exp2_near_zero, exp2_tail, real
 
 
@@ -38,8 +40,10 @@ cdef inline Number jensen_shannon(Pair x, Log _log, const Parameters* _c) noexce
 
 cdef inline (Pair, Log, real) _lift(Pair x, Log log, Power raised) noexcept nogil:
     """q * 2**raised.octaves, with the pair and its logarithm on a scale that can hold it."""
-    if not x.extreme:
+    if x.care == PLAIN:
         return x, log, from_bits(to_bits(x.q) + raised.shift)
+    if x.care == ZEROS:
+        return x, log, x.q * saturated_power_of_two(raised.octaves)
     cdef real octaves = x.whole_q.exponent + raised.octaves
     cdef real exponent = larger(octaves, x.exponent)
     cdef real shrink = scale_down(x.exponent - exponent)
@@ -121,7 +125,7 @@ cdef inline Number second_argument(Pair x, Log _log, const Parameters* _c) noexc
 
 cdef inline Log open_power_of_q(Pair x, const Parameters* c) noexcept nogil:
     cdef Log log = log_ratio(x.whole_q.mantissa, 1, c.power.binary)
-    if x.extreme:
+    if x.care == EXTREME:
         log.octaves += x.whole_q.exponent
     return raise_log(log, c.power)
 
@@ -129,6 +133,6 @@ cdef inline Log open_power_of_q(Pair x, const Parameters* c) noexcept nogil:
 cdef inline Number power_of_q(Pair x, Log log, const Parameters* c) noexcept nogil:
     cdef Power raised = power(log, c.power)
     cdef real mantissa = exp2_near_zero(raised.r, 1)
-    if x.extreme:
+    if x.care == EXTREME:
         return Number(mantissa, raised.octaves)
     return Number(from_bits(to_bits(mantissa) + raised.shift), 0)

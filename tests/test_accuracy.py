@@ -81,6 +81,7 @@ def draw(regime, dtype, n=48):
         "moderate_gap": lambda: (ordinary, near(ordinary, 0.1, 1.6)),
         "close": lambda: (ordinary, near(ordinary, limits.eps, 0.1)),
         "wide": lambda: (between(-top / 10, top / 10), between(-top / 10, top / 10)),
+        "wider": lambda: (between(-top / 2, top / 2), between(-top / 2, top / 2)),
         "any_scale": lambda: (anywhere, near(anywhere, limits.eps, 0.9)),
         "extreme_ratio": lambda: (anywhere, between(bottom, top - 1)),
         "subnormal": lambda: (between(bottom, bottom + 40), between(bottom, bottom + 40)),
@@ -97,7 +98,7 @@ def draw(regime, dtype, n=48):
     return p.astype(dtype), q.astype(dtype)
 
 
-REGIMES = ["ordinary", "moderate_gap", "close", "wide", "any_scale", "extreme_ratio"]
+REGIMES = ["ordinary", "moderate_gap", "close", "wide", "wider", "any_scale", "extreme_ratio"]
 REGIMES += ["subnormal", "near_max", "zeros", "zeros_at_any_scale"]
 
 

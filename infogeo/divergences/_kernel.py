@@ -27,7 +27,7 @@ class Kernel:
     at_zeros: float = 0  # the term at (0, 0)
     scale: float = 1
     order: Exact = 0  # the power of p/q in the term
-    spread: float = 1  # intermediate values reach this power of the entries
+    spread: float = 1  # intermediate values, bar (p/q)**order, reach this power of the entries
     degree: Exact = 1  # of homogeneity; a weight is q**(degree - 1)
     exchange: bool = False  # whether to exchange p and q first
     signed_values: bool = False  # whether results may be negative

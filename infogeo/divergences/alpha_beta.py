@@ -28,13 +28,7 @@ def _with_power(kernel: Kernel, order: Exact, divisor: Exact, degree: Exact = 1)
     """Complete a kernel built on q**degree * ((p/q)**order - 1)/(order * divisor)."""
     if abs(float(order)) < 1e-30:  # as good as the limit, and safe to divide by
         order = Fraction(1e-30)
-    return replace(
-        kernel,
-        scale=1 / float(order * divisor),
-        order=order,
-        degree=degree,
-        spread=float(1 + 2 * max(-order, order - 1, 0)),
-    )
+    return replace(kernel, scale=1 / float(order * divisor), order=order, degree=degree)
 
 
 def _power_gap(at_zero_p: float, at_zero_q: float, at_zeros: float) -> Kernel:
