@@ -17,8 +17,7 @@ cython_args = ['-3', '-X', 'cdivision=True,boundscheck=False,wraparound=False,au
 # except that contraction into fused multiply-adds may move the last bit.
 c_args = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION'] + compiler.get_supported_arguments(
   '-O3', '-fno-fast-math', '-fno-math-errno', '-fno-trapping-math', '-ffp-contract=fast',
-  # GCC: keep selects as selects, and short vector loops as loops.
-  '-fno-thread-jumps', '-fno-tree-pre', '--param=max-completely-peel-times=6',
+  '-fno-thread-jumps', '-fno-tree-pre',  # GCC: keep selects as selects
   '-Wno-unused-function',
 )
 
@@ -34,17 +33,29 @@ if host_machine.cpu_family() == 'x86_64'
   )
 endif
 
+# GCC: short vector loops must stay loops in the one, and polynomials be written out in the other.
+loops = compiler.get_supported_arguments('--param=max-completely-peel-times=6')
+polynomials = compiler.get_supported_arguments(
+  '--param=max-completely-peel-times=64', '--param=max-completely-peeled-insns=2000',
+  '--param=vect-max-version-for-alias-checks=40',
+)
+modules = {
+  'arrays_@0@_float32': ['arrays.pyx', 'float32', loops],
+  'arrays_@0@_float64': ['arrays.pyx', 'float64', loops],
+  'batches_@0@': ['batches.pyx', 'float64', polynomials],
+}
+
 foreach variant, flags : variants
-  foreach precision : ['float32', 'float64']
-    name = f'arrays_@variant@_@precision@'
+  foreach pattern, recipe : modules
+    name = pattern.format(variant)
     python.extension_module(
-      name, '_core/arrays.pyx',
+      name, '_core' / recipe[0],
       cython_args: cython_args + [
         '--module-name', 'infogeo._core.' + name,
-        '-I', meson.current_source_dir() / '_core' / precision,
+        '-I', meson.current_source_dir() / '_core' / recipe[1],
       ],
       # A formula must be inlined into its loop, however long it is.
-      c_args: c_args + flags + ['-DCYTHON_INLINE=inline __attribute__((always_inline))'],
+      c_args: c_args + flags + recipe[2] + ['-DCYTHON_INLINE=inline __attribute__((always_inline))'],
       dependencies: [numpy, libm],
       limited_api: '3.11', install: true, subdir: 'infogeo/_core',
     )
@@ -55,6 +66,9 @@ endforeach
 install_subdir(
   'infogeo',
   install_dir: python.get_install_dir(),
-  exclude_directories: ['__pycache__', 'divergences/__pycache__', 'manifolds/__pycache__'],
+  exclude_directories: [
+    '__pycache__', 'divergences/__pycache__', 'manifolds/__pycache__', 'families/__pycache__',
+    'reference/__pycache__',
+  ],
   install_tag: 'python-runtime',
 )

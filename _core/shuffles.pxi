@@ -61,3 +61,44 @@ cdef void repeat(
                 x + row * width, False, length, 0, width, sizeof(double),
                 out + row * length * width,
             )
+
+
+cdef inline void add_neighbours(
+    const real* x, Py_ssize_t count, Py_ssize_t group, real* restrict out
+) noexcept nogil:
+    """Sum each of `count` groups. A small constant size compiles to shuffles."""
+    cdef Py_ssize_t place, i
+    cdef real total
+    for place in range(count):
+        total = x[place * group]
+        for i in range(1, group):
+            total += x[place * group + i]
+        out[place] = total
+
+
+cdef void sum_short_rows(
+    const real* x, Py_ssize_t count, Py_ssize_t length, double* out, real* spare, real* other
+) noexcept nogil:
+    cdef Py_ssize_t row
+    while length > 1:
+        if length % 4 == 0:
+            length //= 4
+            add_neighbours(x, count * length, 4, spare)
+        elif length % 2 == 0:
+            length //= 2
+            add_neighbours(x, count * length, 2, spare)
+        elif length % 3 == 0:
+            length //= 3
+            add_neighbours(x, count * length, 3, spare)
+        elif length % 5 == 0:
+            length //= 5
+            add_neighbours(x, count * length, 5, spare)
+        elif length == 7:
+            length = 1
+            add_neighbours(x, count, 7, spare)
+        else:
+            add_neighbours(x, count, length, spare)
+            length = 1
+        x, spare, other = spare, other, spare
+    for row in range(count):
+        out[row] = x[row]

@@ -133,10 +133,29 @@ def manifolds(results: Results) -> Table:
         yield [", ".join(case), duration(times["core"]), speedup(times, "numpy")]
 
 
+def families(results: Results) -> Table:
+    works = ["one member", "a member each", "kl"]
+    yield ["The faster of PyTorch and SciPy (2)", "logpdf, one member", "A member each", "KL"]
+    cases = dict(grouped(results["Families.time_call"]))
+    for name in dict.fromkeys(name for name, _ in cases):
+        cells = []
+        for times in (cases[name, work] for work in works):
+            best = min(times.keys() - {"core"}, key=times.__getitem__, default="")
+            cells.append(duration(times["core"]) + (f": {speedup(times, best, 2)}" if best else ""))
+        yield [name, *cells]
+
+
+def inversion(results: Results) -> Table:
+    yield ["from_expectation", "Time", "Newton in NumPy (10)"]
+    for (name,), times in grouped(results["Inversion.time_call"]):
+        yield [name, duration(times["core"]), speedup(times, "numpy", 10)]
+
+
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
     arrays = large, reading, maps, layouts, small, memory
-    for table in *arrays, pairwise_kl, pairwise_jensen_shannon, nearest, manifolds:
+    matrices = pairwise_kl, pairwise_jensen_shannon, nearest
+    for table in *arrays, *matrices, manifolds, families, inversion:
         try:
             header, *rows = table(results)
         except KeyError:  # its benchmarks were left out of this run

@@ -51,15 +51,19 @@ from infogeo.log_sum_exp import (
 )
 
 if TYPE_CHECKING:
+    from infogeo import families as families
     from infogeo import manifolds as manifolds
+    from infogeo.families import chernoff_information
 
     __version__: str
 else:
 
     def __getattr__(name: str) -> object:
         """What is slow to import is imported on first use."""
-        if name == "manifolds":
+        if name in ("families", "manifolds"):
             return importlib.import_module(f"infogeo.{name}")
+        if name == "chernoff_information":
+            return importlib.import_module("infogeo.families").chernoff_information
         if name == "__version__":
             return importlib.import_module("importlib.metadata").version("infogeo")
         raise AttributeError(f"module 'infogeo' has no attribute {name!r}")
@@ -82,6 +86,7 @@ __all__ = [
     "alpha_divergence",
     "beta_divergence",
     "bhattacharyya_divergence",
+    "chernoff_information",
     "chi_squared_divergence",
     "f_divergence",
     "itakura_saito_divergence",

@@ -3,7 +3,9 @@
 import importlib
 import importlib.util
 import os
-from typing import Any
+from typing import Any, Protocol
+
+from infogeo._checks import Array
 
 OVERRIDE = "INFOGEO_INSTRUCTION_SET"
 
@@ -23,12 +25,25 @@ def supported() -> list[str]:
     return [*importlib.import_module("infogeo._core.cpu").vector_extensions(), "baseline"]
 
 
+class Kernel(Protocol):
+    """A function of rows that broadcasts. `_core/rows.pxi` describes it."""
+
+    def __call__(self, *arrays: Any, table: Array | None = None, helper: Any = None) -> Array: ...
+
+    def summed(self, *arrays: Any) -> Array: ...
+
+
+class Kernels(Protocol):
+    def __getattr__(self, name: str) -> Kernel: ...
+
+
 class _Core:
-    """The compiled modules in use: `single` computes in float32 and `double` in float64."""
+    """The compiled modules in use: for arrays in `single` and `double`, and for `batches`."""
 
     instruction_set: str
     single: Any
     double: Any
+    batches: Kernels
 
     def select(self, instruction_set: str | None) -> None:
         choices = supported()
@@ -42,6 +57,7 @@ class _Core:
         prefix = f"infogeo._core.arrays_{self.instruction_set}"
         self.single = importlib.import_module(f"{prefix}_float32")
         self.double = importlib.import_module(f"{prefix}_float64")
+        self.batches = importlib.import_module(f"infogeo._core.batches_{self.instruction_set}")
 
 
 core = _Core()

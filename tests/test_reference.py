@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from catalogue import ALL, FEATURES
 from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
+from infogeo.reference import families as twins
 
 CALLS = [
     *[(f"{name}_divergence", ()) for name in ["kl", "itakura_saito", "jensen_shannon", "jeffreys"]],
@@ -55,3 +57,30 @@ def test_nearest(name, argument, rng):
     found = ig.reference.nearest(X, Y, 4, name, argument=argument)
     assert_allclose(found[0], values, rtol=1e-10)
     assert_array_equal(found[1], indices)
+
+
+@pytest.mark.parametrize("name", [n for n in vars(twins) if n.endswith(("_logpdf", "_kl"))])
+def test_families(name, rng):
+    family, _, method = name.rpartition("_")
+    p, q = ALL[family.title().replace("_", "")](rng, (2, 50))
+    fixed, own = [getattr(p, each) for each in p._fixed if each != "dim"], p.parameters.values()
+    if method == "logpdf":
+        x = p.sample(rng=rng)
+        assert_allclose(getattr(twins, name)(x, *fixed, *own), p.logpdf(x), atol=1e-13)
+    else:
+        arguments = *own, *q.parameters.values(), *([1] if family == "bernoulli" else fixed)
+        assert_allclose(getattr(twins, name)(*arguments), p.kl_divergence(q), atol=1e-13)
+
+
+def test_inversions(rng):
+    p = ALL["Gamma"](rng, (50,))
+    assert_allclose(twins.wishart_least_shape(p._moments().spread), p.shape)
+    p = ALL["Wishart"](rng, (50,))
+    assert_allclose(2 * twins.wishart_least_shape(p._moments().spread, 3) + 2, p.df)
+    p = ALL["Dirichlet"](rng, (50,))
+    assert_allclose(twins.dirichlet_concentration(p.expectation), p.concentration)
+    p = ALL["VonMisesFisher"](rng, (50,))
+    lengths = np.linalg.norm(p.expectation, axis=-1)
+    assert_allclose(twins.sphere_concentration(lengths, 4), p.concentration)
+    p = ig.families.FiniteFeatures(features=FEATURES, theta=rng.normal(size=(50, 3)))
+    assert_allclose(twins.tilt(FEATURES, p.expectation), p.theta)

@@ -21,6 +21,8 @@ from infogeo.manifolds.potential import Potential
 
 
 def count(value: int, name: str, least: int = 1) -> int:
+    if not hasattr(value, "__index__") or np.ndim(value):
+        raise TypeError(f"{name} is {value!r}, but must be one integer.")
     if operator.index(value) < least:
         raise ValueError(f"{name} is {value}, but must be at least {least}.")
     return operator.index(value)
@@ -30,7 +32,7 @@ def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:
     """Name the first element of a batch that is not valid."""
     if not np.all(valid):
         index = first_true(~np.asarray(valid))
-        found = np.array2string(x[index], separator=", ", threshold=8).replace("\n", "")
+        found = np.array2string(np.asarray(x[index]), separator=", ", threshold=8).replace("\n", "")
         raise ValueError(f"{entry(name, index)} is {found}, but must {requirement}.") from None
 
 
@@ -47,6 +49,14 @@ def batch_shape(x: Array, name: str, last: tuple[int, ...]) -> tuple[int, ...]:
         wanted = ", ".join(["...", *map(str, last)])
         raise ValueError(f"{name} has shape {x.shape}, but must have shape ({wanted}).")
     return x.shape[:leading]
+
+
+def broadcast_batches(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*batches.values())
+    except ValueError:
+        shapes = ", ".join(f"{name} {shape}" for name, shape in batches.items())
+        raise ValueError(f"The batch shapes do not broadcast together: {shapes}.") from None
 
 
 def confirm(potential: Potential, *points: Array) -> None:
@@ -76,11 +86,7 @@ def compute(function: Callable[..., Array], **arguments: tuple[ArrayLike, Any]) 
                 refuse_unless(kind.contains(x), x, name, kind.requirement)
             else:
                 refuse_unless(np.isfinite(x), x, name, "be finite")
-        try:
-            np.broadcast_shapes(*batches.values())
-        except ValueError:
-            shapes = ", ".join(f"{name} {shape}" for name, shape in batches.items())
-            raise ValueError(f"The batch shapes do not broadcast together: {shapes}.") from None
+        broadcast_batches(batches)
 
         try:
             result = np.asarray(function(*arrays.values()))

@@ -65,13 +65,17 @@ def check_laws(manifold: BregmanManifold, theta: ArrayLike, rtol: float = 1e-6) 
     points = np.asarray(as_real(theta, "theta"), np.float64)
     if points.ndim != 2 or len(points) < 4:
         raise ValueError(f"theta has shape {points.shape}, but must have four rows or more.")
-    for law, terms in _laws(manifold, points):
+    require(_laws(manifold, points), "theta", rtol)
+
+
+def require(laws: Iterator[tuple[str, list[Array]]], name: str, rtol: float) -> None:
+    for law, terms in laws:
         error, size = np.abs(np.sum(terms, axis=0)), np.sum(np.abs(terms), axis=0)
         size = size + size.mean(axis=0) / 100  # some terms are zero at some points
         broken = ~(error <= rtol * size)
         if broken.any():
             place = first_true(broken)
             raise AssertionError(
-                f"The law fails near theta[{place[0]}], by {error[place]:.3g} in "
+                f"The law fails near {name}[{place[0]}], by {error[place]:.3g} in "
                 f"{size[place]:.3g}: {law}."
             )

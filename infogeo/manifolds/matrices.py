@@ -5,9 +5,11 @@ from abc import abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo import _matrices
 from infogeo._checks import Array, OutsideDomain, Result
+from infogeo._matrices import pack, unpack
 from infogeo.divergences._compiled import log_ratio
-from infogeo.divergences.functions import itakura_saito_divergence, kl_divergence
+from infogeo.divergences.functions import kl_divergence
 from infogeo.manifolds._arguments import compute, count, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import Potential, after_rounding
@@ -18,28 +20,6 @@ class OfMatrix(Potential):
 
     def __init__(self, size: int) -> None:
         self.size, self.dim = size, size * (size + 1) // 2
-        self.upper = np.triu_indices(size)
-        self.factors = np.where(self.upper[0] == self.upper[1], 1, np.sqrt(2))
-
-    def pack(self, matrices: Array) -> Array:
-        return np.asarray(matrices[..., *self.upper] * self.factors)
-
-    def unpack(self, x: Array) -> Array:
-        matrices = np.empty((*x.shape[:-1], self.size, self.size))
-        matrices[..., *self.upper] = matrices[..., *self.upper[::-1]] = x / self.factors
-        return matrices
-
-    def is_positive(self, x: Array) -> Array:
-        finite = np.asarray(np.isfinite(x).all(axis=-1))
-        matrices = self.unpack(np.where(finite[..., None], x, 0))
-        try:
-            np.linalg.cholesky(matrices)
-        except np.linalg.LinAlgError:  # NumPy does not say which one failed
-            units = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
-            scaled = matrices / units[..., None] / units[..., None, :]
-            least = np.linalg.eigvalsh(np.where(np.isfinite(scaled), scaled, 0))[..., 0]
-            return np.asarray((least > 0) & (least > least.min()))
-        return np.asarray(finite)
 
 
 class NegativeLogDet(OfMatrix):
@@ -51,40 +31,30 @@ class NegativeLogDet(OfMatrix):
         self.requirement = f"pack a {'positive' if sign > 0 else 'negative'}-definite matrix"
 
     def surely_contains(self, x: Array) -> Array:
-        return self.is_positive(self.sign * x)
+        return _matrices.is_root(_matrices.cholesky(unpack(x, self.sign)))
 
     def _root(self, x: Array) -> Array:
-        try:
-            return np.asarray(np.linalg.cholesky(self.unpack(self.sign * x)))
-        except np.linalg.LinAlgError:
-            raise OutsideDomain from None
-
-    def _inverse(self, x: Array) -> Array:
-        inverse_root = np.linalg.inv(self._root(x))
-        return np.asarray(inverse_root.mT @ inverse_root)
+        root = _matrices.cholesky(unpack(x, self.sign))
+        if not _matrices.is_root(root).all():
+            raise OutsideDomain
+        return root
 
     def value(self, x: Array) -> Array:
-        log_det = 2 * np.log(np.diagonal(self._root(x), axis1=-2, axis2=-1)).sum(axis=-1)
-        return np.asarray(-log_det - (self.size if self.sign < 0 else 0))
+        return -_matrices.log_det(self._root(x)) - (self.size if self.sign < 0 else 0)
 
     def gradient(self, x: Array) -> Array:
-        return -self.sign * self.pack(self._inverse(x))
+        return pack(_matrices.inverse(self._root(x)), -self.sign)
 
     def hessian_times(self, x: Array, v: Array) -> Array:
-        inverse = self._inverse(x)
-        return self.pack(inverse @ self.unpack(v) @ inverse)
+        root = self._root(x)
+        return pack(_matrices.solve(root, _matrices.solve(root, unpack(v)).mT))
 
     def dual_transport(self, conjugate: Potential, x: Array, y: Array, v: Array) -> Array:
-        ratio = np.linalg.solve(self.unpack(x), self.unpack(y))
-        return self.pack(ratio.mT @ self.unpack(v) @ ratio)
+        ratio = _matrices.solve(self._root(x), unpack(y))
+        return pack(ratio.mT @ unpack(v) @ ratio)
 
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
-        # With triangular roots, tr(Y⁻¹X) - log det(Y⁻¹X) - size is a sum of non-negative terms.
-        roots = self._root(x), self._root(y)
-        p, q = [np.diagonal(root, axis1=-2, axis2=-1) ** 2 for root in roots]
-        below = np.tril(np.linalg.solve(roots[1], roots[0]), -1)
-        total = itakura_saito_divergence(p, q, -1) + np.sum(below**2, axis=(-2, -1))
-        return after_rounding(np.asarray(total), self.size)
+        return after_rounding(_matrices.root_divergence(self._root(x), self._root(y)), self.size)
 
 
 class Spectral(OfMatrix):
@@ -106,25 +76,25 @@ class Spectral(OfMatrix):
 
     def surely_contains(self, x: Array) -> Array:
         finite = self.contains(x)
-        values = np.linalg.eigh(self.unpack(np.where(finite[..., None], x, 0)))[0]
+        values = np.linalg.eigh(unpack(np.where(finite[..., None], x, 0)))[0]
         return np.asarray(finite & self.allows(values).all(axis=-1))
 
     def _spectrum(self, x: Array) -> tuple[Array, Array]:
-        values, basis = np.linalg.eigh(self.unpack(x))
+        values, basis = np.linalg.eigh(unpack(x))
         if not self.allows(values).all():
             raise OutsideDomain
         return values, basis
 
     def gradient(self, x: Array) -> Array:
         values, basis = self._spectrum(x)
-        return self.pack((basis * self.slope(values)[..., None, :]) @ basis.mT)
+        return pack((basis * self.slope(values)[..., None, :]) @ basis.mT)
 
     def hessian_times(self, x: Array, v: Array) -> Array:
         values, basis = self._spectrum(x)
         pairs = values[..., :, None], values[..., None, :]
-        turned = basis.mT @ self.unpack(v) @ basis
+        turned = basis.mT @ unpack(v) @ basis
         secants = self.secant(np.maximum(*pairs), np.minimum(*pairs))
-        return self.pack(basis @ (secants * turned) @ basis.mT)
+        return pack(basis @ (secants * turned) @ basis.mT)
 
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
         (a, first_basis), (b, second_basis) = self._spectrum(x), self._spectrum(y)
@@ -182,13 +152,13 @@ class _Matrices(BregmanManifold):
             roots = np.sqrt(np.abs(matrices).max(axis=-1))
             skew = np.abs(matrices - matrices.mT) / roots[..., None] / roots[..., None, :]
             refuse_unless(~(skew > 1e-5).any(axis=(-2, -1)), matrices, "matrix", "be symmetric")
-            return self.primal.pack(matrices / 2 + matrices.mT / 2)
+            return pack(_matrices.symmetrized(matrices))
 
         return compute(checked, matrix=(matrix, (self.primal.size,) * 2))
 
     def unpack(self, coordinates: ArrayLike) -> Result:
         """The symmetric matrices that θ, η or a tangent vector stand for."""
-        return compute(self.primal.unpack, coordinates=(coordinates, (self.dim,)))
+        return compute(unpack, coordinates=(coordinates, (self.dim,)))
 
 
 class LogDet(_Matrices):

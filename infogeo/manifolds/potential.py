@@ -189,27 +189,38 @@ class DirectSum(Potential):
         return np.asarray(np.sum(self._each("divergence", x, y), axis=0))
 
 
-class Repeated(Potential):
-    """The sum of one function of a single coordinate over all the coordinates."""
+class Copies(Potential):
+    """The sum of one potential over several consecutive stretches of the coordinates."""
 
-    def __init__(self, scalar: Potential, dim: int) -> None:
-        self.scalar, self.dim = scalar, dim
-        self.requirement = f"have entries that each {scalar.requirement}"
+    def __init__(self, one: Potential, copies: int) -> None:
+        self.one, self.copies, self.dim = one, copies, copies * one.dim
+        self.requirement = (
+            f"have {'parts' if one.dim > 1 else 'entries'} that each {one.requirement}"
+        )
+
+    def _split(self, x: Array) -> Array:
+        return x.reshape(*x.shape[:-1], self.copies, self.one.dim)
+
+    def _join(self, x: Array) -> Array:
+        return x.reshape(*x.shape[:-2], self.dim)
 
     def value(self, x: Array) -> Array:
-        return np.asarray(self.scalar.value(x[..., None]).sum(axis=-1))
+        return np.asarray(self.one.value(self._split(x)).sum(axis=-1))
 
     def gradient(self, x: Array) -> Array:
-        return self.scalar.gradient(x[..., None])[..., 0]
+        return self._join(self.one.gradient(self._split(x)))
 
     def hessian_times(self, x: Array, v: Array) -> Array:
-        return self.scalar.hessian_times(x[..., None], v[..., None])[..., 0]
+        return self._join(self.one.hessian_times(self._split(x), self._split(v)))
 
     def contains(self, x: Array) -> Array:
-        return np.asarray(self.scalar.contains(x[..., None]).all(axis=-1))
+        return np.asarray(self.one.contains(self._split(x)).all(axis=-1))
 
     def surely_contains(self, x: Array) -> Array:
-        return np.asarray(self.scalar.surely_contains(x[..., None]).all(axis=-1))
+        return np.asarray(self.one.surely_contains(self._split(x)).all(axis=-1))
+
+    def onto_edge(self, x: Array, eps: float) -> Array:
+        return self._join(self.one.onto_edge(self._split(x), eps))
 
     def divergence(self, x: Array, y: Array) -> Array:
-        return np.asarray(self.scalar.divergence(x[..., None], y[..., None]).sum(axis=-1))
+        return np.asarray(self.one.divergence(self._split(x), self._split(y)).sum(axis=-1))

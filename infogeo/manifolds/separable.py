@@ -9,7 +9,7 @@ from infogeo._checks import Array, Result
 from infogeo.manifolds._arguments import compute, count, refuse_unless
 from infogeo.manifolds.base import BregmanManifold, Coordinates
 from infogeo.manifolds.numerical import Conjugate, Function, Given
-from infogeo.manifolds.potential import Repeated
+from infogeo.manifolds.potential import Copies
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Separable(BregmanManifold):
             1,
             None if start is None else np.array([start], float),
         )
-        super().__init__(Repeated(scalar, dim), Repeated(Conjugate(scalar), dim), e_flat)
+        super().__init__(Copies(scalar, dim), Copies(Conjugate(scalar), dim), e_flat)
 
     def from_measure(self, z: ArrayLike) -> Result:
         """θ = k(z)."""

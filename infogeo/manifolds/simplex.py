@@ -37,7 +37,7 @@ def _log_probabilities(theta: Array) -> Array:
     return np.asarray(log_softmax(_with_reference(0, theta), -1))
 
 
-def _scores(p: Array, v: Array) -> Array:
+def scores(p: Array, v: Array) -> Array:
     """How fast each log-probability changes along v."""
     # Measured from the likeliest outcome, v loses nothing when that has nearly all the mass.
     p, moves = np.broadcast_arrays(p, _with_reference(0, v))
@@ -67,7 +67,7 @@ class LogSumExpPlus(Potential):
 
     def hessian_times(self, x: Array, v: Array) -> Array:
         p = _probabilities(x)
-        return np.asarray(p * _scores(p, v))[..., 1:]
+        return np.asarray(p * scores(p, v))[..., 1:]
 
     # Expectation coordinates cannot hold a reference of tiny probability, but logarithms can.
 
@@ -78,8 +78,8 @@ class LogSumExpPlus(Potential):
 
     def dual_transport(self, conjugate: Potential, x: Array, y: Array, v: Array) -> Array:
         ratios = np.exp(minus(_log_probabilities(x), _log_probabilities(y)))
-        scores = times(ratios, _scores(_probabilities(x), v))
-        return np.asarray(scores[..., 1:] - scores[..., :1])
+        moved = times(ratios, scores(_probabilities(x), v))
+        return np.asarray(moved[..., 1:] - moved[..., :1])
 
     def estimate_divergence(self, x: Array, y: Array) -> tuple[Array, Array]:
         p, q = _probabilities(y), _probabilities(x)

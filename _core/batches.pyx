@@ -1,0 +1,45 @@
+"""Work on batches of distributions and small matrices. Built for each instruction set."""
+
+cimport cython
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
+from libc.string cimport memcpy
+from numpy cimport (
+    NPY_DOUBLE, NPY_FLOAT, PyArray_DATA, PyArray_DIM, PyArray_ISBEHAVED_RO, PyArray_ISNOTSWAPPED,
+    PyArray_ITEMSIZE, PyArray_NDIM, PyArray_New, PyArray_STRIDE, import_array, ndarray, npy_intp,
+)
+
+cimport densities
+cimport log_gamma
+cimport wide
+from elementary cimport decay, log_one_plus
+from floats cimport bit, from_bits, larger, magnitude, smaller, to_bits
+from log_gamma cimport Differences, Rise
+from precision cimport EXPONENT_BIAS, FRACTION_BITS, real, word
+from tasks cimport Claim, Tasks, cancel, check_signals, claim
+from vectors cimport LANES, VECTOR, Stream, fill, row_sum
+from wide cimport log_of, one_minus_decay, widened
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from infogeo._checks import OutsideDomain
+from infogeo._threads import run_on_threads, thread_count
+
+import_array()
+
+cdef object REAL = np.dtype(np.float64)
+
+include "layout.pxi"
+include "operands.pxi"
+include "shuffles.pxi"
+include "rows.pxi"
+include "entrywise.pxi"
+include "triangular.pxi"
+include "bessel.pxi"
+include "roots.pxi"
+include "dirichlet.pxi"
+include "tilting.pxi"

@@ -1,0 +1,126 @@
+"""Batches of symmetric matrices, by way of their Cholesky factors, which are called roots here.
+
+The core takes small matrices side by side. From `_LARGE` rows on, LAPACK and BLAS are faster.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from infogeo._checks import Array
+from infogeo._variants import core
+
+_LARGE = 25
+
+
+@cache
+def _packing(size: int) -> tuple[Array, Array, Array]:
+    """Where each coordinate lies in a flat matrix, its factor, and the coordinate of each entry."""
+    rows, columns = np.triu_indices(size)
+    places = np.empty((size, size), np.intp)
+    places[rows, columns] = places[columns, rows] = np.arange(len(rows))
+    return rows * size + columns, np.where(rows == columns, 1, np.sqrt(2)), places
+
+
+def pack(matrices: Array, scale: float = 1) -> Array:
+    """The upper triangle, with the off-diagonals times √2, so that dot products are traces."""
+    size = matrices.shape[-1]
+    entries, factors, _ = _packing(size)
+    return matrices.reshape(*matrices.shape[:-2], size**2).take(entries, -1) * (scale * factors)
+
+
+def unpacked_size(coordinates: int) -> int:
+    return math.isqrt(2 * coordinates)
+
+
+def unpack(x: Array, scale: float = 1) -> Array:
+    _, factors, places = _packing(unpacked_size(x.shape[-1]))
+    return np.asarray((x / (factors / scale)).take(places, axis=-1))
+
+
+def diagonal(matrices: Array) -> Array:
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
+
+
+def symmetrized(matrices: Array) -> Array:
+    return np.asarray(matrices / 2 + matrices.mT / 2)
+
+
+def cholesky(matrices: Array) -> Array:
+    """Lower roots. That of a matrix which is not positive definite ends in NaN."""
+    if matrices.shape[-1] < _LARGE:
+        return np.asarray(core.batches.cholesky(matrices))
+    try:
+        return np.asarray(np.linalg.cholesky(np.asarray(matrices, np.float64)))
+    except np.linalg.LinAlgError:  # NumPy does not say which one failed
+        if matrices.ndim == 2:
+            return np.full(matrices.shape, np.nan)
+        return np.array([cholesky(each) for each in matrices])
+
+
+def is_root(roots: Array) -> Array:
+    return np.asarray(np.isfinite(diagonal(roots) @ np.ones(roots.shape[-1])))
+
+
+def log_det(roots: Array) -> Array:
+    return np.asarray(np.log(diagonal(roots)) @ np.full(roots.shape[-1], 2.0))
+
+
+def whiten(roots: Array, columns: Array) -> Array:
+    """root⁻¹ @ columns."""
+    if roots.shape[-1] < _LARGE:
+        return np.asarray(core.batches.whiten(roots, columns))
+    return np.asarray(np.einsum("...ij,...jk->...ik", np.linalg.inv(roots), columns, optimize=True))
+
+
+def solve(roots: Array, columns: Array) -> Array:
+    """matrix⁻¹ @ columns."""
+    if roots.shape[-1] < _LARGE:
+        return np.asarray(core.batches.solve(roots, columns))
+    return whiten(roots.mT, whiten(roots, columns))
+
+
+def inverse(roots: Array) -> Array:
+    """matrix⁻¹, symmetric up to rounding."""
+    return solve(roots, np.eye(roots.shape[-1]))
+
+
+def whitened_distance(roots: Array, first: Array, second: Array) -> Array:
+    """The sum of the squares of root⁻¹ @ (first - second)."""
+    if roots.shape[-1] < _LARGE:
+        return np.asarray(core.batches.whitened_distance(roots, first, second))
+    whitened = whiten(roots, first - second)
+    return np.asarray(np.einsum("...ij,...ij->...", whitened, whitened))
+
+
+def root_divergence(first: Array, second: Array) -> Array:
+    """tr(Q⁻¹P) - log det(Q⁻¹P) - size, from the roots of P and Q, as non-negative terms."""
+    p, q = diagonal(first), diagonal(second)
+    return np.asarray(whitened_distance(second, first, second) + 2 * core.batches.burg.summed(p, q))
+
+
+def refine_divergence(
+    divergence: Array, first: Array, second: Array, second_root: Array, excess: Array | float = 0
+) -> Array:
+    """Redo those of `root_divergence` that the rounding of the roots has spoilt.
+
+    They are taken from the difference of the matrices, (1 + excess) * first - second.
+    """
+    close = divergence < 1e-5
+    if not close.any():
+        return divergence
+
+    def chosen(matrices: Array) -> Array:
+        return np.broadcast_to(matrices, close.shape + first.shape[-2:])[close]
+
+    root, first = chosen(second_root), chosen(first)
+    gap = (first - chosen(second)) + np.broadcast_to(excess, close.shape)[close, None, None] * first
+    gap = whiten(root, whiten(root, gap).mT)
+    # The series of x - log(1 + x), whose x is below 0.005 here
+    series = np.zeros(gap.shape)
+    for power in range(8, 1, -1):
+        series = np.eye(gap.shape[-1]) / power - gap @ series
+    refined = np.array(divergence)
+    refined[close] = np.einsum("nij,nij->n", gap, gap @ series)
+    return refined

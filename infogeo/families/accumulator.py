@@ -1,0 +1,163 @@
+"""The mergeable summary of data behind every fit: add a weighted block, merge, finish."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo._checks import Array, as_real, entry, first_true, gives_single
+from infogeo._threads import run_steps
+from infogeo.families import bayes
+from infogeo.families.domains import NON_NEGATIVE
+from infogeo.manifolds._arguments import broadcast_batches
+
+if TYPE_CHECKING:
+    from infogeo.families.distribution import Distribution
+    from infogeo.families.family import Family
+
+Member = TypeVar("Member", bound="Distribution")
+
+_BLOCK = 1 << 16  # numbers in a block of rows, so that its temporaries stay in the cache
+_FEWEST_ROWS = 256
+
+
+def observations(blank: Any, x: Array, sample_weight: ArrayLike | None) -> tuple[Array, Array]:
+    """Checked data and weights, with the same number of batch axes after axis 0."""
+    event_axes = len(blank.event_shape)
+    if x.ndim <= event_axes:
+        raise ValueError(f"x has shape {x.shape}, but must have observations along axis 0.")
+    blank._data(x)
+    if sample_weight is None:
+        weights = np.broadcast_to(1.0, len(x))
+    else:
+        weights = as_real(sample_weight, "sample_weight")
+        if weights.shape[:1] != x.shape[:1]:
+            raise ValueError(
+                f"sample_weight has shape {weights.shape}, but x has {len(x)} observations."
+            )
+        NON_NEGATIVE.check(weights, "sample_weight")
+    batches = {"x": x.shape[1 : x.ndim - event_axes], "sample_weight": weights.shape[1:]}
+    axes = len(broadcast_batches(batches))
+    x_gap, weight_gap = ([None] * (axes - len(shape)) for shape in batches.values())
+    return x[:, *x_gap], weights[:, *weight_gap]
+
+
+def _refuse_edge(blank: Any, x: Array, weights: Array) -> None:
+    """Observations where the statistic is infinite pass only if they have no weight."""
+    counted = weights.reshape(len(x), -1).any(axis=1)
+    if counted.any():
+        shown = np.where(counted[:, *[None] * (x.ndim - 1)], x, x[counted.argmax()])
+        blank._interior.check(shown, "x", ": on the edge of the support no fit is finite")
+
+
+def check_total(weight: Array) -> None:
+    usable = np.asarray((weight > 0) & (weight < np.inf))
+    if not usable.all():
+        place = first_true(~usable)
+        raise ValueError(
+            f"The observations{entry(' for the fit', place) if place else ''} weigh "
+            f"{weight[place]} in all, but a fit needs a positive, finite weight."
+        )
+
+
+def refuse_runaway(valid: Array, kind: str, reason: str) -> None:
+    if not valid.all():
+        place = first_true(~valid)
+        which = entry(" for the fit", place) if place else ""
+        raise ValueError(f"No {kind} has the greatest likelihood{which}: {reason}.")
+
+
+class Accumulator(Generic[Member]):
+    """What an exponential family needs to know of some weighted data, in constant memory.
+
+    It holds means, and spreads about those means, so data far from the origin lose nothing.
+    Weights with further axes keep one summary for each, such as for each component of a mixture.
+
+    Examples
+    --------
+    >>> first, second = (ig.families.Normal.family.accumulator() for _ in range(2))
+    >>> first.add([1e9 - 1, 1e9]).merge(second.add([1e9 + 1])).finish()
+    Normal(mean=1.e+09, variance=0.66666667)
+    """
+
+    def __init__(self, family: "Family[Member]") -> None:
+        self.family = family
+        #: The total weight so far.
+        self.weight: Array = np.zeros(())
+        self._moments: Any = None
+        self._single = True
+
+    @np.errstate(all="ignore")
+    def add(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Take in the observations along axis 0. After an error, nothing has been taken in."""
+        array = as_real(x, "x")
+        family = self.family._for_data(array)
+        blank = family._offering("statistic", "sufficient statistic")
+        data, weights = observations(blank, array, sample_weight)
+        if blank._interior is not blank.support and not blank._interior.contains_all(array):
+            _refuse_edge(blank, array, weights)
+        batch = np.broadcast_shapes(data.shape[1 : weights.ndim], weights.shape[1:])
+        rows = max(_BLOCK // max(math.prod(batch + blank.event_shape), 1), _FEWEST_ROWS)
+        parts: list[Any] = [None] * -(-len(data) // rows)
+
+        def summarise(part: int) -> Iterator[None]:
+            block = slice(part * rows, (part + 1) * rows)
+            with np.errstate(all="ignore"):
+                weight, shares = bayes.as_shares(np.asarray(weights[block], np.float64))
+                moments = blank._summarise(np.asarray(data[block], np.float64), shares)
+            parts[part] = np.broadcast_to(weight, batch), moments
+            yield
+
+        run_steps(map(summarise, range(len(parts))))
+        self._absorb(family, parts, gives_single((x, array)))
+        return self
+
+    @np.errstate(all="ignore")
+    def merge(self, other: Self) -> Self:
+        """Take in all that another accumulator of the same family has seen."""
+        if not isinstance(other, Accumulator):
+            raise TypeError(f"other is {other!r}, but must be an accumulator.")
+        if other._moments is not None:
+            unsettled = self._moments is None and self.family.kind is other.family.kind
+            if (
+                other.family(**self.family.structure) if unsettled else self.family
+            ) != other.family:
+                raise TypeError(f"other is of {other.family}, but this is of {self.family}.")
+            self._absorb(other.family, [(other.weight, other._moments)], other._single)
+        return self
+
+    def _absorb(self, family: "Family[Member]", parts: list[Any], single: bool) -> None:
+        if not parts:
+            return
+        if self._moments is not None:
+            broadcast_batches({"so far": self.weight.shape, "added": parts[0][0].shape})
+            parts = [(self.weight, self._moments), *parts]
+        self.weight, self._moments = bayes.pool(family._blank, parts)
+        self.family, self._single = family, self._single and single
+
+    @np.errstate(all="ignore")
+    def posterior(self, prior: Any) -> Any:
+        """A conjugate prior, updated by what has been seen."""
+        family = bayes.family_under(self.family, prior)
+        if self._moments is None:
+            return prior
+        return bayes.update(family._blank, prior, self.weight, self._moments)
+
+    @np.errstate(all="ignore")
+    def finish(self, prior: Any = None) -> Member:
+        """The maximum-likelihood member or, given a conjugate prior, the posterior's mode in θ."""
+        if prior is not None:
+            return self.family.mode(self.posterior(prior))._published(self._is_single())
+        check_total(self.weight)
+        blank = self.family._blank
+        member: Member = blank._from_moments(self._moments)
+        valid = member._validity()
+        if not valid.all():
+            reason = blank._reason_for_no_fit(member, first_true(~valid))
+            refuse_runaway(valid, type(blank).__name__, reason)
+        return member._published(self._is_single())
+
+    def _is_single(self) -> bool:
+        return self._single and self._moments is not None

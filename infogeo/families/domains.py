@@ -1,0 +1,142 @@
+"""Sets of values, as data: the domains of parameters and the supports of families."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from infogeo import _matrices
+from infogeo._checks import Array, OutsideDomain
+from infogeo._variants import core
+from infogeo.manifolds._arguments import refuse_unless
+from infogeo.manifolds.potential import throughout
+
+_LARGEST = float(np.finfo(np.float64).max)
+_SMALLEST = float(np.finfo(np.float64).smallest_subnormal)
+
+
+def _tolerance(x: Array) -> float:
+    """Half the digits of the type: rounding passes, however the entries were normalised."""
+    return {"e": 3e-2, "f": 3e-4}.get(x.dtype.char, 1.5e-8)
+
+
+class Domain(ABC):
+    """A set of numbers, or of arrays that fill the last axes."""
+
+    #: What `contains` asks of a value, to end the sentence "a value must ...".
+    requirement: str
+
+    @abstractmethod
+    def contains(self, x: Array) -> Array:
+        """Whether each value belongs."""
+
+    @property
+    def outline(self) -> object:
+        """What is equal between domains that differ only in their edges."""
+        return self.requirement
+
+    def contains_all(self, x: Array) -> bool:
+        return bool(self.contains(x).all())
+
+    def check(self, x: Array, name: str, reason: str = "") -> None:
+        """Name the first value that does not belong."""
+        if not self.contains_all(x):
+            refuse_unless(self.contains(x), x, name, self.requirement + reason)
+
+
+@dataclass(frozen=True)
+class Interval(Domain):
+    """The finite numbers from `low` to `high`, ends included; or the non-negative whole ones."""
+
+    requirement: str
+    low: float = -_LARGEST
+    high: float = _LARGEST
+    whole: bool = False
+    periodic: bool = False  # densities repeat every 2π
+
+    @property
+    def outline(self) -> object:
+        return 0 if self.low == _SMALLEST else self.low, self.high, self.whole, self.periodic
+
+    def contains(self, x: Array) -> Array:
+        x = np.asarray(x, np.float64)
+        inside = (x >= max(self.low, -_LARGEST)) & (x <= min(self.high, _LARGEST))
+        return np.asarray(inside & (np.floor(x) == x) if self.whole else inside)
+
+    def contains_all(self, x: Array) -> bool:
+        try:
+            core.batches.require(x, max(self.low, -_LARGEST), min(self.high, _LARGEST), self.whole)
+        except OutsideDomain:
+            return False
+        return True
+
+    def clip(self, x: Array) -> Array:
+        """Bring back what has overflowed or underflowed."""
+        return np.clip(x, self.low, self.high)
+
+
+def integers_up_to(high: int) -> Interval:
+    return Interval(f"be an integer from 0 to {high}", 0, high, whole=True)
+
+
+def above(low: float) -> Interval:
+    return Interval(f"be finite and above {low}", np.nextafter(low, np.inf))
+
+
+REAL = Interval("be finite")
+ANGLES = Interval("be a finite angle", periodic=True)
+POSITIVE = Interval("be positive and finite", _SMALLEST)
+NON_NEGATIVE = Interval("be non-negative and finite", 0)
+UNIT_INTERVAL = Interval("be from 0 to 1", 0, 1)
+COUNTS = Interval("be a non-negative integer", 0, whole=True)
+
+
+@dataclass(frozen=True)
+class FixedSum(Domain):
+    """Vectors with entries in an interval and a given sum."""
+
+    requirement: str
+    entries: Interval
+    total: float
+
+    def _sum_fits(self, x: Array) -> Array:
+        slack = 0 if self.entries.whole else _tolerance(x)
+        return np.asarray(np.abs(total(x) - self.total) <= slack)
+
+    def contains(self, x: Array) -> Array:
+        return np.asarray(throughout(self.entries.contains(x)) & self._sum_fits(x))
+
+    def contains_all(self, x: Array) -> bool:
+        slack = 0 if self.entries.whole else _tolerance(x)
+        sums = Interval("", self.total - slack, self.total + slack)
+        return self.entries.contains_all(x) and sums.contains_all(total(x))
+
+
+class Sphere(Domain):
+    requirement = "have length 1"
+
+    def contains(self, x: Array) -> Array:
+        return np.asarray(np.abs(core.batches.squared_gap.summed(x, 0) - 1) <= 2 * _tolerance(x))
+
+
+class PositiveDefinite(Domain):
+    requirement = "be symmetric and positive definite"
+
+    def contains(self, x: Array) -> Array:
+        definite = _matrices.is_root(_matrices.cholesky(x))
+        if (x == x.mT).all():
+            return definite
+        units = np.sqrt(np.abs(_matrices.diagonal(x), dtype=np.float64))
+        skew = np.abs(np.subtract(x, x.mT, dtype=np.float64))
+        fits = skew <= _tolerance(x) * units[..., None] * units[..., None, :]
+        return np.asarray(definite & fits.all(axis=(-2, -1)))
+
+
+def total(x: Array) -> Array:
+    """The float64 sum along the last axis, at which NumPy is slow when that is short."""
+    return np.asarray(core.batches.difference.summed(x, 0))
+
+
+SIMPLEX = FixedSum("be non-negative and sum to 1", NON_NEGATIVE, 1)
+SPHERE = Sphere()
+POSITIVE_DEFINITE = PositiveDefinite()

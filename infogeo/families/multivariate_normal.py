@@ -1,0 +1,149 @@
+"""The normal with a full covariance matrix."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from infogeo import _matrices
+from infogeo._checks import Array
+from infogeo._matrices import pack, symmetrized, unpack
+from infogeo.families.closed_form import ClosedForm
+from infogeo.families.distribution import Shape
+from infogeo.families.domains import POSITIVE_DEFINITE, REAL
+from infogeo.families.exponential import Moments, average, centre, joined
+from infogeo.families.family import Family
+from infogeo.families.fields import Parameter, Size
+from infogeo.families.normal import LOG_TWO_PI, axis_points, centred_skew
+
+# A smaller share of a coordinate's variance, left once the others are known, is only rounding.
+_SINGULAR = 1e-13
+
+
+def _outer(x: Array, y: Array) -> Array:
+    return x[..., :, None] * y[..., None, :]
+
+
+def _apply(matrices: Array, vectors: Array) -> Array:
+    return np.einsum("...ij,...j->...i", matrices, vectors, optimize=matrices.ndim == 2)
+
+
+class MultivariateNormal(ClosedForm):
+    """t = (x, xxᵀ), and θ = (precision @ mean, -precision/2), with the matrices packed.
+
+    Examples
+    --------
+    >>> p = ig.families.MultivariateNormal(mean=[0, 0], covariance=[[2, 1], [1, 2]])
+    >>> p.logpdf([[0, 0], [1, 1]])
+    array([-2.38718321, -2.72051654])
+    """
+
+    mean = Parameter(REAL, axes=1)
+    covariance = Parameter(POSITIVE_DEFINITE, axes=2)
+    dim = Size()
+    support = REAL
+    _requirements = (
+        "end in a packed negative-definite matrix",
+        "have a positive-definite E[xxᵀ] - E[x] E[x]ᵀ",
+    )
+    _no_fit = "the observations lie in a hyperplane, so the covariance would be singular"
+
+    @classmethod
+    def _settle_by_coordinates(cls, family: Family[Self], dim: int) -> Family[Self]:
+        return cls._with_size(family, _matrices.unpacked_size(dim + 1) - 1)
+
+    @property
+    def event_shape(self) -> Shape:
+        return (self.dim,)
+
+    @property
+    def _dim(self) -> int:
+        return self.dim * (self.dim + 3) // 2
+
+    @cached_property
+    def _root(self) -> Array:
+        return _matrices.cholesky(self.covariance)
+
+    def statistic(self, x: Array) -> Array:
+        return joined(x, pack(_outer(x, x)))
+
+    def _natural(self) -> Array:
+        linear = _matrices.solve(self._root, self.mean[..., None])[..., 0]
+        return joined(linear, pack(_matrices.inverse(self._root), -0.5))
+
+    def _expectation(self) -> Array:
+        return joined(self.mean, pack(self.covariance + _outer(self.mean, self.mean)))
+
+    def _from_natural(self, theta: Array) -> Self:
+        root = _matrices.cholesky(unpack(theta[..., self.dim :], -2))
+        mean = _matrices.solve(root, theta[..., : self.dim, None])[..., 0]
+        return self._with(mean=mean, covariance=symmetrized(_matrices.inverse(root)))
+
+    def _from_expectation(self, eta: Array) -> Self:
+        mean = eta[..., : self.dim]
+        return self._with(mean=mean, covariance=unpack(eta[..., self.dim :]) - _outer(mean, mean))
+
+    def _distance(self, x: Array) -> Array:
+        """Mahalanobis's, squared."""
+        return _matrices.whitened_distance(self._root, x[..., None], self.mean[..., None])
+
+    def _log_volume(self) -> Array:
+        return self.dim * LOG_TWO_PI + _matrices.log_det(self._root)
+
+    def _cumulant(self) -> Array:
+        return (self._distance(np.zeros(self.dim)) + self._log_volume()) / 2
+
+    def _fisher_times(self, v: Array) -> Array:
+        matrix = unpack(v[..., self.dim :])
+        first = _apply(self.covariance, v[..., : self.dim] + 2 * _apply(matrix, self.mean))
+        second = symmetrized(_outer(first, self.mean)) + self.covariance @ matrix @ self.covariance
+        return joined(first, 2 * pack(second))
+
+    def _logpdf(self, x: Array) -> Array:
+        result = self._distance(x)
+        result += self._log_volume()
+        result *= -0.5
+        return result
+
+    def _entropy(self) -> Array:
+        return (self.dim + self._log_volume()) / 2
+
+    def _kl(self, other: Self) -> Array:
+        rough = _matrices.root_divergence(self._root, other._root)
+        shapes = _matrices.refine_divergence(rough, self.covariance, other.covariance, other._root)
+        return (shapes + other._distance(self.mean)) / 2
+
+    def _between(self, other: Self, a: Any, b: Any) -> Self:
+        a, b = np.asarray(a)[..., None, None], np.asarray(b)[..., None, None]
+        root = _matrices.cholesky(b * self.covariance + a * other.covariance)
+        gain = _matrices.solve(root, self.covariance).mT
+        mean = self.mean + _apply(b * gain, other.mean - self.mean)
+        return self._with(mean=mean, covariance=symmetrized(gain @ other.covariance))
+
+    def _skew(self, other: Self, a: Any, b: Any) -> Array:
+        return centred_skew(self, other, a, b)
+
+    def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
+        return self.mean + _apply(self._root, rng.standard_normal((*shape, self.dim)))
+
+    def _sigma_points(self) -> tuple[Array, Array]:
+        return axis_points(self.mean, self._root)
+
+    def _location(self, x: Array) -> Array:
+        return x
+
+    def _combine(self, means: Array, spreads: Any, shares: Array) -> Moments:
+        mean = centre(means, shares)
+        scaled = np.moveaxis((means - mean) * np.sqrt(shares)[..., None], 0, -1)
+        within = average(spreads, shares) if np.ndim(spreads) else 0
+        return Moments(mean, symmetrized(scaled @ scaled.mT) + within)
+
+    def _moments(self) -> Moments:
+        full = self[...]
+        return Moments(full.mean, full.covariance)
+
+    def _from_moments(self, moments: Moments) -> Self:
+        left = _matrices.diagonal(_matrices.cholesky(moments.spread)) ** 2
+        regular = (left > _SINGULAR * _matrices.diagonal(moments.spread)).all(axis=-1)
+        covariance = np.where(regular[..., None, None], moments.spread, np.nan)
+        return self._with(mean=moments.mean, covariance=covariance)
