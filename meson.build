@@ -33,10 +33,10 @@ if host_machine.cpu_family() == 'x86_64'
   )
 endif
 
-# GCC: short vector loops must stay loops in the one, and polynomials be written out in the other.
+# GCC: loops over a few vectors must stay loops, but those over coefficients must be written out.
 loops = compiler.get_supported_arguments('--param=max-completely-peel-times=6')
 polynomials = compiler.get_supported_arguments(
-  '--param=max-completely-peel-times=64', '--param=max-completely-peeled-insns=2000',
+  '--param=max-completely-peel-times=7', '--param=max-completely-peeled-insns=2000',
   '--param=vect-max-version-for-alias-checks=40',
 )
 modules = {

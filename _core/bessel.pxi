@@ -4,7 +4,7 @@
 # The order is fixed for a call, so each is one polynomial, which comes in the table.
 
 cdef enum:
-    BESSEL_TERMS = 49
+    BESSEL_TERMS = 7 * 7
 
 
 cdef struct BesselTable:
@@ -34,7 +34,8 @@ cdef inline Cumulant by_debye(
     real kappa, const BesselTable* table, real radius, real v, Differences c
 ) noexcept nogil:
     cdef real order = table.order, w = 1 / radius, inverse = 1 / (order + radius)
-    cdef real above_order = kappa * (kappa * inverse), above_kappa = order * order / (radius + kappa)
+    cdef real above_order = kappa * (kappa * inverse)
+    cdef real above_kappa = order * order / (radius + kappa)
     cdef real common = table.constant + 0.5 * log_of(widened(c.value * c.value * w))
     common -= 0 if order == 0 else order * log_one_plus(0.5 * above_order / order)
     cdef real slope = v * c.slope / c.value, correction = 0.5 + slope, sine = kappa * w
@@ -54,9 +55,11 @@ cdef inline Cumulant cumulant(real kappa, const BesselTable* table) noexcept nog
     cdef real small = 1.0 if kappa <= table.limit else 0.0
     cdef real v = kappa * kappa * (0.25 / (table.order + 1)) if small else table.reach / radius
     cdef Differences c = Differences(0, 0, 0)
-    cdef int k
-    for k in range(BESSEL_TERMS):
-        c = log_gamma.extend(c, v, v, small * table.series[k] + (1 - small) * table.debye[k])
+    cdef int group, i, k
+    for group in range(7):  # short enough to be unrolled
+        for i in range(7):
+            k = 7 * group + i
+            c = log_gamma.extend(c, v, v, small * table.series[k] + (1 - small) * table.debye[k])
     cdef Cumulant near = by_series(kappa, table.order, c)
     cdef Cumulant far = by_debye(kappa, table, radius, v, c)
     return Cumulant(
@@ -69,9 +72,7 @@ cdef inline Cumulant cumulant(real kappa, const BesselTable* table) noexcept nog
 
 
 cdef inline int read_bessel_table(const Tile* tile, BesselTable* table) except -1 nogil:
-    if tile.table_size * sizeof(real) != sizeof(BesselTable):
-        with gil:
-            raise ValueError("The table has the wrong size.")
+    require_table(tile, sizeof(BesselTable) // sizeof(real))
     memcpy(table, tile.table, sizeof(BesselTable))
     return 0
 
@@ -101,5 +102,5 @@ cdef int _sphere_beyond(Tile* tile) except -1 nogil:
     return 0
 
 
-sphere_cumulant = kernel(_sphere_cumulant, "->5", 0.1)
-sphere_beyond = kernel(_sphere_beyond, "->", 0.05)
+sphere_cumulant = kernel(_sphere_cumulant, "->5", 2)
+sphere_beyond = kernel(_sphere_beyond, "->", 7)

@@ -1,15 +1,15 @@
 # Log-densities and KL divergences of the families, for one member. Each is a sum of parts that
 # do not cancel at large counts, large shapes or nearby members.
 
-from libc.math cimport INFINITY, M_PI
+from libc.math cimport M_PI
 
-from elementary cimport log_value
+from elementary cimport Log, log_value
 from floats cimport Number, larger, magnitude, put_together, rounder, smaller
 from log_gamma cimport rest_divergence, stirling
 from precision cimport real
 from wide cimport (
-    HALF_LOG_TWO_PI, burg, deviance, exp_rest, exponential, log_of, log_one_minus,
-    log_one_plus_wide, over, times, wide_log, widened,
+    HALF_LOG_TWO_PI, burg, deviance, deviance_from_log, exp_rest, exponential, log_of,
+    log_one_minus, log_one_plus_wide, over, times, wide_log, widened,
 )
 
 
@@ -53,8 +53,8 @@ cdef inline real inverse_gaussian_kl(real mean, real shape, real mean2, real sha
 cdef inline real cauchy_logpdf(real x, real location, real scale) noexcept nogil:
     cdef real gap = magnitude(x - location), most = larger(gap, scale)
     cdef real ratio = smaller(gap, scale) / most
-    cdef Number square = times(times(widened(most), widened(most)), Number(M_PI * (1 + ratio * ratio), 0))
-    return log_of(over(widened(scale), square))
+    cdef Number square = times(widened(most), widened(most))
+    return log_of(over(widened(scale), times(square, Number(M_PI * (1 + ratio * ratio), 0))))
 
 
 cdef inline real cauchy_kl(real location, real scale, real location2, real scale2) noexcept nogil:
@@ -64,34 +64,36 @@ cdef inline real cauchy_kl(real location, real scale, real location2, real scale
     return log_one_plus_wide(over(square, times(widened(scale), widened(scale2))))
 
 
-# Gammas and their relatives. `rest` is that function of the shape, from log_gamma.pxd.
+# Gammas and their relatives. `rest` is minus the log-density at the x where no deviance is left:
+# shape/rate for a gamma, scale/shape for its inverse, and a/(a + b) for a beta.
 
 cdef inline real exponential_logpdf(real x, real rate) noexcept nogil:
     return _log(rate) - rate * x
 
 
-cdef inline real _gamma_logpdf(
-    real x, real log_x, real shape, real rate, real gap, real log_rate
-) noexcept nogil:
-    """Without its `rest`, which is 1 at a shape of 1. The gap is shape - rate * x."""
-    cdef real at_zero = INFINITY if shape < 1 else log_rate + 1 if shape == 1 else -INFINITY
-    return at_zero if x == 0 else -deviance(shape, times(widened(rate), widened(x)), gap) - log_x
+cdef inline real _gamma_logpdf(real x, real shape, real rate, real gap) noexcept nogil:
+    """The gap is shape - rate * x."""
+    cdef Number expected = times(widened(rate), widened(x))
+    cdef Log log = wide_log(widened(shape), expected, gap)
+    cdef real at_zero = (1 - shape) * 1e300 * 1e300 + 1  # inf, 1 or -inf, and no branch
+    cdef real inside = log_value(log) - deviance_from_log(shape, put_together(expected), log, gap)
+    return at_zero if x == 0 else inside
 
 
 cdef inline real gamma_logpdf(real x, real shape, real rate, real rest) noexcept nogil:
-    cdef real log = _log(rate if x == 0 else x)  # only one of the two is ever needed
-    return _gamma_logpdf(x, log, shape, rate, shape - rate * x, log) - rest
+    return _gamma_logpdf(x, shape, rate, shape - rate * x) - rest
 
 
 cdef inline real inverse_gamma_logpdf(real x, real shape, real scale, real rest) noexcept nogil:
-    return -deviance(shape, over(widened(scale), widened(x)), shape - scale / x) - _log(x) - rest
+    cdef Number expected = over(widened(scale), widened(x))
+    cdef real value = put_together(expected)
+    cdef Log log = wide_log(widened(shape), expected, shape - value)
+    return -log_value(log) - deviance_from_log(shape, value, log, shape - value) - rest
 
 
 cdef inline real beta_logpdf(real x, real a, real b, real rest) noexcept nogil:
-    cdef real total = a + b, gap = a * (1 - x) - b * x
-    cdef real log_x = _log(total if x == 0 else x), log_y = _log(total if x == 1 else 1 - x)
-    cdef real first = _gamma_logpdf(x, log_x, a, total, gap, log_x)
-    return first + _gamma_logpdf(1 - x, log_y, b, total, -gap, log_y) - rest
+    cdef real gap = a * (1 - x) - b * x
+    return _gamma_logpdf(x, a, a + b, gap) + _gamma_logpdf(1 - x, b, a + b, -gap) - rest
 
 
 cdef inline real gamma_kl(
@@ -173,9 +175,11 @@ cdef inline real versine(real a, real b) noexcept nogil:
     angle = (angle - turns * 6.2831853069365025) - turns * 2.4308402025215864e-10
     cdef real half = 0.5 * smaller(magnitude(angle + (rounding - turns * 8.089064995183803e-21)), 4)
     cdef real sine = 1
-    cdef int k
-    for k in range(22, 0, -2):
-        sine = 1 - sine * (half * half * (1.0 / (k * (k + 1))))
+    cdef int group, i, k
+    for group in range(2):  # short enough to be unrolled
+        for i in range(6):
+            k = 24 - 12 * group - 2 * i
+            sine = 1 - sine * (half * half * (1.0 / (k * (k + 1))))
     return 2 * (half * sine) * (half * sine)
 
 

@@ -13,9 +13,11 @@ cdef struct Totals:
     real[MOST_LANES] change    # the largest relative step
 
 
-cdef void refine_odds(const real* eta, real* odds, real* drift, Totals* t, Py_ssize_t n) noexcept nogil:
+cdef void refine_odds(
+    const real* eta, real* odds, real* drift, Totals* t, Py_ssize_t n
+) noexcept nogil:
     """One Newton step for one coordinate. `drift` is d log(1 + odds)/d log(total)."""
-    cdef real a, miss, inverse, share, gain
+    cdef real a, miss, inverse, fall, share, gain
     cdef Rise rise
     cdef Py_ssize_t i
     for i in range(n):
@@ -24,7 +26,8 @@ cdef void refine_odds(const real* eta, real* odds, real* drift, Totals* t, Py_ss
         miss, inverse = -eta[i] - rise.digamma, 1 / (1 + rise.excess)
         odds[i] = larger(0, odds[i] + (1 + odds[i]) * miss * inverse)
         # Where one coordinate has nearly all the mass, the difference would be only rounding.
-        drift[i] = inverse * (rise.excess * odds[i] if odds[i] < 1e-10 else rise.excess - t.excess[i])
+        fall = rise.excess * odds[i] if odds[i] < 1e-10 else rise.excess - t.excess[i]
+        drift[i] = inverse * fall
         share, gain = 1 / (1 + odds[i]), rise.rest + miss * rise.excess * inverse
         t.slope[i] += share * drift[i]
         t.by_gains[i] += share * one_minus_decay(larger(0, gain))
@@ -57,7 +60,8 @@ cdef int _dirichlet_concentration(Tile* tile) except -1 nogil:
 
     for _ in range(1500):  # the total at least halves, so this is enough for all of float64
         for i in range(n):
-            t.excess[i], t.by_gains[i], t.majorities[i] = log_gamma.excess(t.total[i]), -deficit[i], -1
+            t.excess[i] = log_gamma.excess(t.total[i])
+            t.by_gains[i], t.majorities[i] = -deficit[i], -1
             t.slope[i] = t.by_shares[i] = t.change[i] = 0
         for j in range(d):
             refine_odds(eta + j * n, odds + j * n, drift + j * n, &t, n)

@@ -31,15 +31,54 @@ cdef inline int each(const Tile* tile, Formula formula) noexcept nogil:
     return 0
 
 
+cdef inline int each_datum(const Tile* tile, Formula formula) noexcept nogil:
+    """Where all the data meet one member, what depends on the member alone leaves the loop."""
+    if not tile.one_member:
+        return each(tile, formula)
+    cdef Tile t = tile[0]
+    cdef real[MOST_OPERANDS] own
+    cdef Py_ssize_t i
+    for i in range(1, 2 if Formula is OfTwo else 3 if Formula is OfThree else 4):
+        own[i] = t.x[i][0]
+    for i in range(t.n):
+        if Formula is OfTwo:
+            t.out[i] = formula(t.x[0][i], own[1])
+        elif Formula is OfThree:
+            t.out[i] = formula(t.x[0][i], own[1], own[2])
+        elif Formula is OfFour:
+            t.out[i] = formula(t.x[0][i], own[1], own[2], own[3])
+    return 0
+
+
+cdef int _look_up(Tile* tile) except -1 nogil:
+    """table[x + start]. A place outside the table gives one of its ends."""
+    cdef Tile t = tile[0]
+    cdef Py_ssize_t i
+    for i in range(t.n if t.table_size else 0):
+        t.out[i] = t.table[<Py_ssize_t>smaller(larger(t.x[0][i] + t.x[1][i], 0), t.table_size - 1)]
+    return 0
+
+
+cdef int _look_up_log(Tile* tile) except -1 nogil:
+    _look_up(tile)
+    cdef Tile t = tile[0]
+    cdef Py_ssize_t i
+    for i in range(t.n):
+        t.out[i] = log_of(widened(t.out[i]))
+    return 0
+
+
 cdef int _require(Tile* tile) except -1 nogil:
     """Raise unless each x is from low to high and, where asked, a whole number >= 0."""
     cdef real x, low = tile.x[1][0], high = tile.x[2][0]
     cdef real rounding = <real>bit(FRACTION_BITS) * tile.x[3][0]
     cdef word outside = 0
+    cdef bint is_whole
     cdef Py_ssize_t i
     for i in range(tile.n):
         x = tile.x[0][i]
-        outside |= not ((x >= low) & (x <= high) & ((x >= rounding) | (x + rounding - rounding == x)))
+        is_whole = (x >= rounding) | (x + rounding - rounding == x)
+        outside |= not ((x >= low) & (x <= high) & is_whole)
     if outside:
         with gil:
             raise OutsideDomain
@@ -111,7 +150,7 @@ cdef int _dirichlet_kl_term(Tile* tile) except -1 nogil:
 
 
 cdef int _normal_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfThree>densities.normal_logpdf)
+    return each_datum(tile, <OfThree>densities.normal_logpdf)
 
 
 cdef int _normal_kl(Tile* tile) except -1 nogil:
@@ -119,11 +158,11 @@ cdef int _normal_kl(Tile* tile) except -1 nogil:
 
 
 cdef int _log_normal_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfThree>densities.log_normal_logpdf)
+    return each_datum(tile, <OfThree>densities.log_normal_logpdf)
 
 
 cdef int _inverse_gaussian_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfThree>densities.inverse_gaussian_logpdf)
+    return each_datum(tile, <OfThree>densities.inverse_gaussian_logpdf)
 
 
 cdef int _inverse_gaussian_kl(Tile* tile) except -1 nogil:
@@ -131,7 +170,7 @@ cdef int _inverse_gaussian_kl(Tile* tile) except -1 nogil:
 
 
 cdef int _cauchy_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfThree>densities.cauchy_logpdf)
+    return each_datum(tile, <OfThree>densities.cauchy_logpdf)
 
 
 cdef int _cauchy_kl(Tile* tile) except -1 nogil:
@@ -139,19 +178,19 @@ cdef int _cauchy_kl(Tile* tile) except -1 nogil:
 
 
 cdef int _exponential_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfTwo>densities.exponential_logpdf)
+    return each_datum(tile, <OfTwo>densities.exponential_logpdf)
 
 
 cdef int _gamma_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfFour>densities.gamma_logpdf)
+    return each_datum(tile, <OfFour>densities.gamma_logpdf)
 
 
 cdef int _inverse_gamma_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfFour>densities.inverse_gamma_logpdf)
+    return each_datum(tile, <OfFour>densities.inverse_gamma_logpdf)
 
 
 cdef int _beta_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfFour>densities.beta_logpdf)
+    return each_datum(tile, <OfFour>densities.beta_logpdf)
 
 
 cdef int _wishart_shape_kl(Tile* tile) except -1 nogil:
@@ -159,7 +198,7 @@ cdef int _wishart_shape_kl(Tile* tile) except -1 nogil:
 
 
 cdef int _weibull_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfThree>densities.weibull_logpdf)
+    return each_datum(tile, <OfThree>densities.weibull_logpdf)
 
 
 cdef int _weibull_kl(Tile* tile) except -1 nogil:
@@ -167,11 +206,11 @@ cdef int _weibull_kl(Tile* tile) except -1 nogil:
 
 
 cdef int _poisson_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfTwo>densities.poisson_logpdf)
+    return each_datum(tile, <OfTwo>densities.poisson_logpdf)
 
 
 cdef int _bernoulli_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfTwo>densities.bernoulli_logpdf)
+    return each_datum(tile, <OfTwo>densities.bernoulli_logpdf)
 
 
 cdef int _bernoulli_kl(Tile* tile) except -1 nogil:
@@ -179,11 +218,11 @@ cdef int _bernoulli_kl(Tile* tile) except -1 nogil:
 
 
 cdef int _binomial_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfThree>densities.binomial_logpdf)
+    return each_datum(tile, <OfThree>densities.binomial_logpdf)
 
 
 cdef int _negative_binomial_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfThree>densities.negative_binomial_logpdf)
+    return each_datum(tile, <OfThree>densities.negative_binomial_logpdf)
 
 
 cdef int _negative_binomial_kl(Tile* tile) except -1 nogil:
@@ -191,7 +230,7 @@ cdef int _negative_binomial_kl(Tile* tile) except -1 nogil:
 
 
 cdef int _geometric_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfTwo>densities.geometric_logpdf)
+    return each_datum(tile, <OfTwo>densities.geometric_logpdf)
 
 
 cdef int _versine(Tile* tile) except -1 nogil:
@@ -199,9 +238,11 @@ cdef int _versine(Tile* tile) except -1 nogil:
 
 
 cdef int _von_mises_logpdf(Tile* tile) except -1 nogil:
-    return each(tile, <OfFour>densities.von_mises_logpdf)
+    return each_datum(tile, <OfFour>densities.von_mises_logpdf)
 
 
+look_up = kernel(_look_up, ",->", 1)
+look_up_log = kernel(_look_up_log, ",->", 2)
 require = kernel(_require, ",,,->0", 0.15)
 difference = kernel(_difference, ",->", 0.3)
 squared_gap = kernel(_squared_gap, ",->", 0.3)

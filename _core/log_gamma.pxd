@@ -102,8 +102,8 @@ cdef inline Rise rise(real x, real gap) noexcept nogil:
     cdef real small = (derived.slope - derived.bend * fall) * fall + 0.5 * share / low
     cdef real shifted = log_value(log_ratio_with_gap(high, low, gap))
     cdef real digamma = shifted + small + (gap / y / x if x < 1 else 0)
-    cdef real beyond_log = digamma - log_value(wide_log(widened(y), widened(x), gap)) if x < 1 else small
-    return Rise(digamma, beyond_log, _excess(x, shift, w, derived))
+    cdef real log = log_value(wide_log(widened(y), widened(x), gap))
+    return Rise(digamma, digamma - log if x < 1 else small, _excess(x, shift, w, derived))
 
 
 cdef inline real rest_divergence(real y, real x, real gap) noexcept nogil:
@@ -117,7 +117,8 @@ cdef inline real rest_divergence(real y, real x, real gap) noexcept nogil:
 
     # The shift takes (x + 1) log(x + 1) - x log(x) - log(x) from the function.
     log = wide_log(widened(y), widened(x), gap)
-    cdef real close = deviance_from_log(top, bottom, shifted, gap) - deviance_from_log(y, x, log, gap)
+    cdef real close = deviance_from_log(top, bottom, shifted, gap)
+    close -= deviance_from_log(y, x, log, gap)
     cdef real far = top * log_value(shifted) - y * log_value(log)
     cdef real taken = burg_from_log(log) + (close if log.octaves == 0 else far)
     return total + taken if shift > 0 else total

@@ -94,4 +94,4 @@ cdef int _sphere_concentration(Tile* tile) except -1 nogil:
 
 
 wishart_least_shape = kernel(_wishart_least_shape, ",->", 15)
-sphere_concentration = kernel(_sphere_concentration, ",,->", 0.4)
+sphere_concentration = kernel(_sphere_concentration, ",,->", 40)

@@ -6,6 +6,7 @@
 cdef enum:
     MOST_OPERANDS = 5
     MOST_LANES = 512
+    WIDE = 4 * VECTOR  # lanes that fill the pipelines
     TILE_ENTRIES = 4096
     # In rough nanoseconds:
     TASK_COST = 20_000
@@ -17,6 +18,7 @@ cdef struct Tile:
     Py_ssize_t n     # entry j of row i is at [j * n + i]
     Py_ssize_t d, m  # the sizes that a signature calls so
     const real* x[MOST_OPERANDS]
+    bint one_member  # every argument but the first is a single number
     real* out
     real* scratch
     const real* table
@@ -26,18 +28,26 @@ cdef struct Tile:
 ctypedef int (*Routine)(Tile*) except -1 nogil
 
 
+cdef inline int require_table(const Tile* tile, Py_ssize_t size) except -1 nogil:
+    if tile.table_size != size:
+        with gil:
+            raise ValueError("The table has the wrong size.")
+    return 0
+
+
 cdef class Kernel:
     """A compiled function of rows, whose leading axes broadcast.
 
     The signature is as for NumPy's generalised ufuncs: "dd,d->" takes a matrix and a vector to
     a number. A digit is a fixed size. `scratch` is the shape of the room that one row needs, and
-    `cost` the time that it takes, in nanoseconds, for each entry of its first argument.
+    `cost` the time that it takes, in nanoseconds, for each entry of its largest argument.
     """
 
     cdef Routine routine
     cdef list inputs
     cdef str output, scratch
-    cdef double cost
+    cdef double cost, table_cost
+    cdef Py_ssize_t alone_from  # rows with this many entries go one at a time, as they lie
 
     def __call__(self, *arrays, table=None, helper=None):
         return Job(self, arrays, self.inputs, False, table, helper).compute()
@@ -49,10 +59,14 @@ cdef class Kernel:
         return Job(self, arrays, ["d"] * len(self.inputs), True, None, None).compute()
 
 
-cdef Kernel kernel(Routine routine, str signature, double cost, str scratch="0"):
+cdef Kernel kernel(
+    Routine routine, str signature, double cost, str scratch="0", double table_cost=0,
+    Py_ssize_t alone_from=1 << 15,
+):
     cdef Kernel made = Kernel.__new__(Kernel)
     inputs, made.output = signature.split("->")
     made.routine, made.inputs, made.scratch, made.cost = routine, inputs.split(","), scratch, cost
+    made.table_cost, made.alone_from = table_cost, alone_from
     return made
 
 
@@ -124,16 +138,18 @@ cdef class Job:
             if self.sizes[i] == 0:
                 raise ValueError("A row must have at least one entry.")
             self.largest = max(self.largest, self.sizes[i])
-        self.plan_tiles(kernel.cost * (self.sizes[0] + self.plan.table_size))
+        self.plan.one_member = all([x.size == 1 for x in arrays[1:]])
+        self.plan_tiles(kernel)
         for i in range(self.count if self.rows else 0):
             self.describe(i, arrays[i], batch, shape_of(axes[i], sizes))
 
-    cdef void plan_tiles(self, double row_cost) noexcept:
+    cdef void plan_tiles(self, Kernel kernel) noexcept:
+        row_cost = kernel.cost * self.largest + kernel.table_cost * self.plan.table_size
         if self.summed:
             self.width = max(2 * MOST_LANES // self.largest, 1)
-        else:
-            self.width = TILE_ENTRIES // (self.largest + self.scratch_size) // VECTOR * VECTOR
-            self.width = min(max(self.width, VECTOR), MOST_LANES)
+        elif self.largest < kernel.alone_from:
+            self.width = TILE_ENTRIES // (self.largest + self.scratch_size) // WIDE * WIDE
+            self.width = min(max(self.width, WIDE), MOST_LANES)
         self.width = max(min(self.width, self.rows), 1)
         self.tile_cost = row_cost * self.width
         self.tiles_per_task = <Py_ssize_t>(TASK_COST / self.tile_cost) + 1
@@ -211,17 +227,17 @@ cdef class Job:
         cdef Py_ssize_t i, size
         for i in range(self.count):
             size = self.sizes[i]
-            if self.summed or size == 1:
+            if self.summed or size == 1 or self.width == 1:
                 tile.x[i] = read(&self.operands[i], first * size, n * size, buffers[i])
             elif not self.uniform[i] or n != tile.n:
                 rows = read(&self.operands[i], first * size, n * size, spare[0])
                 transpose(rows, n, size, 1, buffers[i])
                 tile.x[i] = buffers[i]
         tile.n = n * tile.d if self.summed else n
-        tile.out = spare[0] if self.summed or self.out_size > 1 else out
+        tile.out = spare[0] if self.summed or min(self.out_size, n) > 1 else out
         self.routine(tile)
         if not self.summed:
-            if self.out_size > 1:
+            if tile.out != out:
                 transpose(tile.out, self.out_size, n, 1, out)
         elif tile.d < 2 * LANES:
             sum_short_rows(tile.out, n, tile.d, out, spare[1], spare[2])

@@ -151,4 +151,4 @@ cdef inline void accept(Descent* lane, real level, real promise, real length) no
     lane.level, lane.promise, lane.length = level, promise, length
 
 
-tilt = kernel(_tilt, "d,d,->2d", 20, scratch="6dd")  # it needs 1 + 3d + 2dd
+tilt = kernel(_tilt, "d,d,->2d", 20, scratch="6dd", table_cost=10)  # it needs 1 + 3d + 2dd

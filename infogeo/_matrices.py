@@ -1,7 +1,4 @@
-"""Batches of symmetric matrices, by way of their Cholesky factors, which are called roots here.
-
-The core takes small matrices side by side. From `_LARGE` rows on, LAPACK and BLAS are faster.
-"""
+"""Batches of symmetric matrices, by way of their Cholesky factors, which are called roots here."""
 
 import math
 from functools import cache
@@ -11,7 +8,7 @@ import numpy as np
 from infogeo._checks import Array
 from infogeo._variants import core
 
-_LARGE = 25
+_LARGE = 25  # rows, from which LAPACK factorises faster than the core
 
 
 @cache
@@ -50,7 +47,7 @@ def symmetrized(matrices: Array) -> Array:
 def cholesky(matrices: Array) -> Array:
     """Lower roots. That of a matrix which is not positive definite ends in NaN."""
     if matrices.shape[-1] < _LARGE:
-        return np.asarray(core.batches.cholesky(matrices))
+        return core.batches.cholesky(matrices)
     try:
         return np.asarray(np.linalg.cholesky(np.asarray(matrices, np.float64)))
     except np.linalg.LinAlgError:  # NumPy does not say which one failed
@@ -69,16 +66,12 @@ def log_det(roots: Array) -> Array:
 
 def whiten(roots: Array, columns: Array) -> Array:
     """root⁻¹ @ columns."""
-    if roots.shape[-1] < _LARGE:
-        return np.asarray(core.batches.whiten(roots, columns))
-    return np.asarray(np.einsum("...ij,...jk->...ik", np.linalg.inv(roots), columns, optimize=True))
+    return core.batches.whiten(roots, columns)
 
 
 def solve(roots: Array, columns: Array) -> Array:
     """matrix⁻¹ @ columns."""
-    if roots.shape[-1] < _LARGE:
-        return np.asarray(core.batches.solve(roots, columns))
-    return whiten(roots.mT, whiten(roots, columns))
+    return core.batches.solve(roots, columns)
 
 
 def inverse(roots: Array) -> Array:
@@ -86,18 +79,19 @@ def inverse(roots: Array) -> Array:
     return solve(roots, np.eye(roots.shape[-1]))
 
 
-def whitened_distance(roots: Array, first: Array, second: Array) -> Array:
-    """The sum of the squares of root⁻¹ @ (first - second)."""
-    if roots.shape[-1] < _LARGE:
-        return np.asarray(core.batches.whitened_distance(roots, first, second))
-    whitened = whiten(roots, first - second)
-    return np.asarray(np.einsum("...ij,...ij->...", whitened, whitened))
+def mahalanobis(roots: Array, x: Array, y: Array) -> Array:
+    """|root⁻¹ @ (x - y)|²."""
+    if roots.ndim == 2:
+        return core.batches.distance_by_one_root(x, y, table=roots)
+    return core.batches.whitened_distance(roots, x[..., None], y[..., None])
 
 
 def root_divergence(first: Array, second: Array) -> Array:
     """tr(Q⁻¹P) - log det(Q⁻¹P) - size, from the roots of P and Q, as non-negative terms."""
     p, q = diagonal(first), diagonal(second)
-    return np.asarray(whitened_distance(second, first, second) + 2 * core.batches.burg.summed(p, q))
+    return core.batches.whitened_distance(second, first, second) + 2 * core.batches.burg.summed(
+        p, q
+    )
 
 
 def refine_divergence(

@@ -1,4 +1,4 @@
-"""Exponential tilting: reweight a finite set, as little as possible, to give features their means."""
+"""Exponential tilting: the least reweighting of a finite set that gives features their means."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Tilting:
         self.ranges = np.ptp(features, axis=0)
 
     def solve(self, targets: Array) -> Array:
-        """theta for each target, or NaN where that is not inside the convex hull of the features."""
+        """theta for each target, or NaN where that is not inside the features' convex hull."""
         arguments = targets, self.ranges, self.log_base.min() - 1e-9
         if self.features.size * self.features.shape[1] < _LARGE:
             table = np.column_stack([self.features, self.log_base])

@@ -189,7 +189,9 @@ class Families(Timed):
                 return partial(p.kl_divergence, q)
             if implementation == "scipy":
                 raise NotImplementedError("SciPy has no KL between members")
-            call = partial(peer("torch").distributions.kl_divergence, in_torch(name, p), in_torch(name, q))
+            call = partial(
+                peer("torch").distributions.kl_divergence, in_torch(name, p), in_torch(name, q)
+            )
             call()  # raises NotImplementedError where PyTorch has none
             return call
         x = p.sample(max(size, 10**5) if work == "one member" else (), rng)
@@ -235,7 +237,9 @@ class Inversion(Timed):
     def prepare(self, name: str, implementation: str) -> Call:
         make, by_numpy = INVERSIONS[name]
         p = make(np.random.default_rng(1))
-        return partial(p.family.from_expectation if implementation == "core" else by_numpy, p.expectation)
+        return partial(
+            p.family.from_expectation if implementation == "core" else by_numpy, p.expectation
+        )
 
     def time_call(self, *_: str) -> None:
         self.call()

@@ -2,10 +2,11 @@
 
 from infogeo.families import domains
 from infogeo.families.accumulator import Accumulator
+from infogeo.families.arc import BhattacharyyaArc
 from infogeo.families.bayes import ConjugatePrior
 from infogeo.families.categorical import Categorical, Multinomial
 from infogeo.families.cauchy import Cauchy
-from infogeo.families.chernoff import BhattacharyyaArc, ChernoffResult, chernoff_information
+from infogeo.families.chernoff import ChernoffResult, chernoff_information
 from infogeo.families.counts import Bernoulli, Binomial, Geometric, NegativeBinomial, Poisson
 from infogeo.families.directional import VonMises, VonMisesFisher
 from infogeo.families.dirichlet import Beta, Dirichlet
@@ -15,12 +16,13 @@ from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.finite import FiniteFeatures
 from infogeo.families.gamma import Exponential, Gamma, InverseGamma, Weibull
+from infogeo.families.independent import Independent
 from infogeo.families.inverse_gaussian import InverseGaussian
 from infogeo.families.laws import check_laws
 from infogeo.families.mixture import Mixture
 from infogeo.families.multivariate_normal import MultivariateNormal
 from infogeo.families.normal import IsotropicNormal, LogNormal, Normal, NormalMean
-from infogeo.families.products import DiagonalNormal, Independent, Repeated
+from infogeo.families.repeated import DiagonalNormal, Repeated
 from infogeo.families.wishart import Wishart
 
 from_scipy = Distribution.from_scipy

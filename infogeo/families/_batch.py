@@ -44,7 +44,7 @@ class Batch:
         fields = {name: inspect.getattr_static(cls, name) for name in names}
         cls._declared = {n: f for n, f in fields.items() if isinstance(f, Parameter)}
         cls._fixed = {n: f for n, f in fields.items() if isinstance(f, Fixed)}
-        cls.family = Family(cls, {})  # type: ignore[type-var]
+        cls.family = Family(cls, {})
 
     def __init__(self, *positional: Any, **given: Any) -> None:
         kind = type(self)
@@ -109,6 +109,9 @@ class Batch:
             self._single = gives_single(*[(given[name], arrays[name]) for name in given])
 
     # For the mathematics of a family
+
+    def _check_structure(self) -> None:
+        """Raise if the fixed values do not suit each other."""
 
     @property
     def _parameters(self) -> dict[str, Parameter]:

@@ -1,4 +1,4 @@
-"""The cumulant of the von Mises-Fisher family along a ray, log E exp(κ cos), on the uniform sphere."""
+"""The von Mises-Fisher cumulant along a ray: log E exp(κ cos), on the uniform sphere."""
 
 import math
 from functools import cache, lru_cache

@@ -1,6 +1,7 @@
 """Means over counts, from a few hundred values however widely the counts are spread."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
@@ -8,7 +9,7 @@ from scipy.special import ndtr
 from infogeo._checks import Array
 from infogeo.families._batch import by_rows
 
-Function = Callable[..., Array]
+Function = Callable[..., Any]
 
 _NODES = 256
 _HEAD = 64
@@ -43,8 +44,8 @@ def reach(mean: Array, variance: Array, tail: Array | float = 1) -> tuple[Array,
     return np.maximum(np.floor(mean - width - 30), 0), np.ceil(mean + width + 45 * tail)
 
 
-def mean_surprise(rule: Function, logpdf: Function, other: Function, *parameters: Array) -> Array:
-    """The mean of -other(x) under logpdf. Each function is also given the parameters, as columns."""
+def mean_surprise(rule: Function, logpdf: Function, other: Function, *parameters: Any) -> Array:
+    """The mean of -other(x) under logpdf. Each function also gets the parameters, as columns."""
 
     def work(*columns: Array) -> Array:
         nodes, weights = rule(*columns)

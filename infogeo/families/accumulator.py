@@ -46,7 +46,7 @@ def observations(blank: Any, x: Array, sample_weight: ArrayLike | None) -> tuple
 
 def _refuse_edge(blank: Any, x: Array, weights: Array) -> None:
     """Observations where the statistic is infinite pass only if they have no weight."""
-    counted = weights.reshape(len(x), -1).any(axis=1)
+    counted = np.asarray(weights.reshape(len(x), -1).any(axis=1))
     if counted.any():
         shown = np.where(counted[:, *[None] * (x.ndim - 1)], x, x[counted.argmax()])
         blank._interior.check(shown, "x", ": on the edge of the support no fit is finite")

@@ -28,12 +28,13 @@ from infogeo.manifolds.simplex import scores
 _MOST_OUTCOMES = 10**8  # that data may imply
 
 
+def _starts(table: Array) -> Array:
+    return np.arange(0, table.size, table.shape[-1]).reshape(table.shape[:-1])
+
+
 def pick(table: Array, x: Array) -> Array:
     """table[..., x], where the batch of the table broadcasts with x."""
-    index = x.astype(np.intp, copy=False)
-    if table.ndim > 1:
-        index = index + np.arange(0, table.size, table.shape[-1]).reshape(table.shape[:-1])
-    return np.asarray(table.take(index))
+    return core.batches.look_up(x, _starts(table), table=table)
 
 
 def histogram(x: Array, shares: Array, outcomes: int) -> Array:
@@ -134,7 +135,7 @@ class _Draws(ExponentialFamily):
 
 
 class Categorical(_Draws):
-    """One of the outcomes 0, 1, 2, ... The manifold is the simplex; the conjugate prior a Dirichlet.
+    """One of the outcomes 0, 1, 2, ... Its manifold is the simplex, and its prior a Dirichlet.
 
     Unless `outcomes` is fixed, a fit has as many as its largest observation implies.
 
@@ -163,7 +164,7 @@ class Categorical(_Draws):
     def _logpdf(self, x: Array) -> Array:
         if self.probabilities.size < x.size:
             return pick(self._logs, x)
-        return np.log(pick(self.probabilities, x))
+        return core.batches.look_up_log(x, _starts(self.probabilities), table=self.probabilities)
 
     def _entropy(self) -> Array:
         return 0 - dot(self.probabilities, self._logs)
@@ -210,7 +211,7 @@ class FromLogs(Categorical):
 
 
 class Multinomial(_Draws):
-    """The counts of each outcome in `n` draws. Unless `n` is fixed, a fit takes it from the data."""
+    """The counts of each outcome in `n` draws. Unless fixed, a fit takes `n` from the data."""
 
     n = Fixed(number_of_trials)
 

@@ -1,172 +1,16 @@
-"""Chernoff information, and the Bhattacharyya arc on which it lies."""
+"""Chernoff information: the deepest point of the Bhattacharyya arc."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from infogeo._checks import Array, Result
-from infogeo.families import _nodes
-from infogeo.families.categorical import Categorical, FromLogs
+from infogeo._checks import Result
+from infogeo.families.arc import BhattacharyyaArc, find_exponent, powers
 from infogeo.families.cauchy import Cauchy
-from infogeo.families.closed_form import ClosedForm
-from infogeo.families.distribution import Distribution, Shape
-from infogeo.families.domains import UNIT_INTERVAL, Domain
+from infogeo.families.distribution import Distribution
 from infogeo.families.exponential import ExponentialFamily
-from infogeo.families.fields import Fixed, Parameter
-from infogeo.families.mixture import Mixture, as_member, check_alike, is_list_of_members
-from infogeo.manifolds.potential import dot, minus
-
-# At its ends the arc is continued by its limits, which keep to the support that both share.
-_LEAST_POWER = 1e-300
-
-
-def _powers(exponent: Any) -> tuple[Array, Array]:
-    return np.maximum(exponent, _LEAST_POWER), np.maximum(1 - exponent, _LEAST_POWER)
-
-
-def _mean_log_ratio(p: Any, q: Any, exponent: Any) -> Array:
-    """The mean of log(q/p) under the member ∝ p**exponent q**(1 - exponent). It decreases."""
-    _, to_first, to_second = p._split(q, *_powers(exponent))
-    return minus(to_first, to_second)
-
-
-def _find_exponent(p: Any, q: Any, target: Array) -> tuple[Array, Array, int]:
-    """Where that mean meets a target, or else the nearer end; the miss; and the steps taken."""
-    from scipy.optimize.elementwise import find_root
-
-    shape = np.broadcast_shapes(p.batch_shape, q.batch_shape, target.shape)
-    p, q, targets = p._flat(shape), q._flat(shape), np.broadcast_to(target, shape).ravel()
-
-    def miss(exponent: Array, rows: Array) -> Array:
-        return np.clip(_mean_log_ratio(p[rows], q[rows], exponent) - targets[rows], -1e300, 1e300)
-
-    rows = np.arange(len(targets))
-    at_zero, at_one = (miss(np.full(len(rows), end), rows) for end in (0.0, 1.0))
-    exponent = np.select([(at_zero == 0) & (at_one == 0), at_zero <= 0], [0.5, 0.0], 1.0)
-    inner, steps = rows[(at_zero > 0) & (at_one < 0)], 0
-    if len(inner):
-        found = find_root(miss, (0.0, 1.0), args=(inner,), tolerances={"xrtol": 1e-14, "fatol": 0})
-        exponent[inner], steps = found.x, int(found.nit.max())
-    return exponent.reshape(shape), miss(exponent, rows).reshape(shape), steps
-
-
-class BhattacharyyaArc(ClosedForm):
-    """The one-parameter exponential family ∝ first**(1 - t) * second**t, for t from 0 to 1.
-
-    The ends are two members with one support, or two probability vectors. The statistic is
-    log(second/first), θ is t, and the cumulant is minus the skew Bhattacharyya divergence.
-
-    Examples
-    --------
-    >>> arc = ig.families.BhattacharyyaArc.family(first=[0.5, 0.5], second=[0.1, 0.9])
-    >>> arc.member(t=0.5).pdf([0, 1])
-    array([0.25, 0.75])
-    """
-
-    t = Parameter(UNIT_INTERVAL)
-    first = Fixed(as_member)
-    second = Fixed(as_member)
-    _dim = 1
-    _reads_any_type = False
-    _requirements = "be from 0 to 1", "lie between the means of log(second/first) at the two ends"
-    _no_fit = "the likelihood still rises at an end of the arc"
-
-    @cached_property
-    def _ends(self) -> tuple[Any, Any, Array | None]:
-        """Two members of one exponential family; if need be, finite ones on some nodes."""
-        if self._values:
-            return self.family._blank._ends
-        p, q = self.first._wide, self.second._wide
-        check_alike([p, q])
-        points = None
-        with np.errstate(all="ignore"):
-            if not (isinstance(p, ExponentialFamily) and p.family == q.family):
-                points, _, log_masses = _nodes.exact([p, q])
-                p, q = (FromLogs.of(row) for row in log_masses)
-            if p._skew(q, 0.5, 0.5) == np.inf:
-                raise ValueError("first and second have no mass in common, so no arc joins them.")
-        return p, q, points
-
-    @cached_property
-    def _point(self) -> Any:
-        p, q, _ = self._ends
-        return p._between(q, *_powers(self.t)[::-1])
-
-    @property
-    def support(self) -> Domain:
-        return self.first.support
-
-    @property
-    def event_shape(self) -> Shape:
-        return self.first.event_shape
-
-    def _shared_logs(self, x: Array) -> tuple[Array, Array]:
-        first, second = self.first._wide._logpdf(x), self.second._wide._logpdf(x)
-        shared = (first > -np.inf) & (second > -np.inf)
-        return np.where(shared, first, -np.inf), np.where(shared, second, -np.inf)
-
-    def statistic(self, x: Array) -> Array:
-        first, second = self._shared_logs(x)
-        return minus(second, first)[..., None]
-
-    def log_carrier(self, x: Array) -> Array:
-        return self._shared_logs(x)[0]
-
-    def _natural(self) -> Array:
-        return self.t[..., None]
-
-    def _from_natural(self, theta: Array) -> Self:
-        return self._with(t=theta[..., 0])
-
-    def _cumulant(self) -> Array:
-        p, q, _ = self._ends
-        return -p._skew(q, *_powers(self.t)[::-1])
-
-    def _expectation(self) -> Array:
-        p, q, _ = self._ends
-        return _mean_log_ratio(p, q, 1 - self.t)[..., None]
-
-    def _from_expectation(self, eta: Array) -> Self:
-        p, q, _ = self._ends
-        exponent, miss, _ = _find_exponent(p, q, eta[..., 0])
-        reached = ((exponent > 0) & (exponent < 1)) | (np.abs(miss) <= 1e-12 * np.abs(eta[..., 0]))
-        return self._with(t=np.where(reached & np.isfinite(eta[..., 0]), 1 - exponent, np.nan))
-
-    def _fisher_times(self, v: Array) -> Array:
-        p, q, _ = self._ends
-        if isinstance(p, Categorical):  # its θ may be infinite
-            masses, ratios = self._point.probabilities, q._logs - p._logs
-            variance = dot(masses, (ratios - dot(masses, ratios)[..., None]) ** 2)
-        else:
-            step = np.nan_to_num(q._natural() - p._natural(), posinf=0, neginf=0)
-            variance = dot(step, self._point._fisher_times(step))
-        return variance[..., None] * v
-
-    def _logpdf(self, x: Array) -> Array:
-        return self._point._logpdf(x) if self._ends[2] is None else super()._logpdf(x)
-
-    def _entropy(self) -> Array:
-        points = self._ends[2]
-        if points is None:
-            return self._point._entropy()
-        return -dot(self._point.probabilities, self[..., None]._logpdf(points))
-
-    def _kl(self, other: Self) -> Array:
-        return self._point._kl(other._point)
-
-    def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
-        x, points = self._point._sample(shape, rng), self._ends[2]
-        if points is not None and not self.support.whole:
-            raise NotImplementedError(
-                "A continuous arc is sampled only within an exponential family."
-            )
-        return x if points is None else points[x].astype(np.int64)
-
-    def _sigma_points(self) -> tuple[Array, Array]:
-        (x, weights), points = self._point._sigma_points(), self._ends[2]
-        return x if points is None else points[x], weights
+from infogeo.families.mixture import Mixture, as_member, is_list_of_members
 
 
 @dataclass(frozen=True)
@@ -220,10 +64,10 @@ def _of_pair(first: Any, second: Any) -> ChernoffResult:
         exponent, miss, steps = np.full(shape, 0.5), np.zeros(shape), 0
         information = p._skew(q, 0.5, 0.5)
     else:
-        exponent, miss, steps = _find_exponent(p, q, np.zeros(()))
-        information = p._skew(q, *_powers(exponent))
+        exponent, miss, steps = find_exponent(p, q, np.zeros(()))
+        information = p._skew(q, *powers(exponent))
     if isinstance(first, ExponentialFamily):
-        point = p._split(q, *_powers(exponent))[0]._published(first._is_single(second))
+        point = p._split(q, *powers(exponent))[0]._published(first._is_single(second))
     elif not shape:
         point = BhattacharyyaArc(first=first, second=second, t=1 - exponent)
     residual = np.where((exponent > 0) & (exponent < 1), np.abs(miss), 0)
@@ -234,7 +78,8 @@ def _of_pair(first: Any, second: Any) -> ChernoffResult:
 def _among(hypotheses: Any) -> ChernoffResult:
     if hypotheses.batch_shape[-1:] < (2,):
         raise ValueError(
-            f"p has the batch shape {hypotheses.batch_shape}, but without q it must end in two or more hypotheses."
+            f"p has the batch shape {hypotheses.batch_shape}, but without q it must "
+            "end in two or more hypotheses."
         )
     first, second = np.triu_indices(hypotheses.batch_shape[-1], 1)
     closest = _of_pair(hypotheses[..., first], hypotheses[..., second]).information.argmin(axis=-1)

@@ -74,20 +74,22 @@ class Dirichlet(ClosedForm):
         slack = 1 / trigamma(total(self.concentration)) - total(inverse)
         return inverse * (v + (np.vecdot(inverse, v) / slack)[..., None])
 
-    def _log_normaliser(self) -> Array:
-        """What is left of the cumulant beside the deviances."""
-        rest = core.batches.log_gamma_rest
-        return rest.summed(self.concentration) - rest(total(self.concentration))
+    def _log_density_at_mean(self) -> Array:
+        whole, stirling = total(self.concentration), core.batches.stirling
+        return (
+            stirling(whole) + (self.dim - 1) * np.log(whole) - stirling.summed(self.concentration)
+        )
 
     def _logpdf(self, x: Array) -> Array:
         rate = total(self.concentration)[..., None]
         result = core.batches.gamma_logpdf.summed(x, self.concentration, rate, 0)
-        result -= self._log_normaliser()
+        result += self._log_density_at_mean()
         return np.fmax(result, -np.inf, out=result)  # in a corner, 0 times inf is 0
 
     def _entropy(self) -> Array:
-        linear = np.vecdot(self.concentration, self._moments().spread)
-        return self._log_normaliser() + linear + total(self._expectation())
+        return (
+            np.vecdot(self.concentration - 1, self._moments().spread) - self._log_density_at_mean()
+        )
 
     def _kl(self, other: Self) -> Array:
         return dirichlet_kl(self.concentration, other.concentration)
@@ -161,4 +163,4 @@ class Beta(Transformed):
         return stacked(np.log(x), np.log1p(-x))
 
     def _logpdf(self, x: Array) -> Array:
-        return core.batches.beta_logpdf(x, self.a, self.b, self._base._log_normaliser())
+        return core.batches.beta_logpdf(x, self.a, self.b, -self._base._log_density_at_mean())

@@ -194,7 +194,7 @@ class Distribution(Batch, ABC):
 
     @np.errstate(all="ignore")
     def renyi_divergence(self, other: Self, order: float) -> Result:
-        """log(∫ p**order q**(1 - order))/(order - 1), for an order from 0 to 1e12. At 1 it is KL."""
+        """log(∫ p**order q**(1 - order))/(order - 1), for an order from 0 to 1e12; at 1, KL."""
         order = real_parameter(order, "order")
         if not 0 <= order <= _LARGEST_POWER:
             raise ValueError(f"order is {order}, but must be from 0 to 1e12.")

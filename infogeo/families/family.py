@@ -66,7 +66,9 @@ class Family(Generic[Member]):
             if name not in self.structure and not field.optional:
                 kind = self.kind.__name__
                 raise TypeError(f"{name} is not known. Fix it first: {kind}.family({name}=...).")
-        return self.kind._assemble(self, {})
+        blank = self.kind._assemble(self, {})
+        blank._check_structure()
+        return blank
 
     def _offering(self, hook: str, what: str) -> Any:
         if not hasattr(self.kind, hook):

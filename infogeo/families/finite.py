@@ -58,11 +58,17 @@ class FiniteFeatures(ClosedForm):
 
     features = Fixed(_read_features)
     base = Fixed(_read_base, optional=True)
-    theta = Parameter(REAL, axes=1)  # type: ignore[assignment]
+    theta = Parameter(REAL, axes=1)
     _requirements = "be finite", "lie strictly inside the convex hull of the features"
     _no_fit = (
         "the observations all lie on one face of the features' hull, so theta would be infinite"
     )
+
+    def _check_structure(self) -> None:
+        if self.base is not None and self.base.shape != self.features.shape[:1]:
+            raise ValueError(
+                f"base has shape {self.base.shape}, but there are {len(self.features)} outcomes."
+            )
 
     @property
     def support(self) -> Domain:
@@ -70,18 +76,11 @@ class FiniteFeatures(ClosedForm):
 
     @property
     def _dim(self) -> int:
-        self._log_base  # noqa: B018
         return self.features.shape[1]
 
     @property
     def _log_base(self) -> Array:
-        if self.base is None:
-            return np.zeros(len(self.features))
-        if self.base.shape != self.features.shape[:1]:
-            raise ValueError(
-                f"base has shape {self.base.shape}, but there are {len(self.features)} outcomes."
-            )
-        return np.log(self.base)
+        return np.zeros(len(self.features)) if self.base is None else np.log(self.base)
 
     @cached_property
     def _tilting(self) -> Tilting:
@@ -131,7 +130,7 @@ class FiniteFeatures(ClosedForm):
 
     def _kl(self, other: Self) -> Array:
         scores = self._scores(other.theta - self.theta)
-        close = np.log1p(np.vecdot(self.probabilities, core.batches.exp_rest(scores)))
+        close: Array = np.log1p(np.vecdot(self.probabilities, core.batches.exp_rest(scores)))
         return np.where(close < 1, close, logsumexp(self._logs + scores, -1))
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:

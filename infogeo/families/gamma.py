@@ -68,7 +68,7 @@ class Gamma(ClosedForm):
         )
 
     def _logpdf(self, x: Array) -> Array:
-        rest = core.batches.log_gamma_rest(self.shape)
+        rest = core.batches.stirling(self.shape) - np.log(self.rate)
         return core.batches.gamma_logpdf(x, self.shape, self.rate, rest)
 
     def _entropy(self) -> Array:
@@ -130,7 +130,7 @@ class InverseGamma(Transformed):
         return -2 * np.log(x)
 
     def _logpdf(self, x: Array) -> Array:
-        rest = core.batches.log_gamma_rest(self.shape)
+        rest = core.batches.stirling(self.shape) + np.log(self.scale) - 2 * np.log(self.shape)
         return core.batches.inverse_gamma_logpdf(x, self.shape, self.scale, rest)
 
     def _entropy(self) -> Array:

@@ -6,22 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from infogeo._checks import Array, as_real
-from infogeo._variants import core
 from infogeo.families import _nodes
-from infogeo.families._batch import by_rows
+from infogeo.families._entropies import NegativeEntropy, SummedEntropy, Sums, TwoCauchy, all_weights
 from infogeo.families.categorical import Categorical, FromLogs, draw
 from infogeo.families.cauchy import Cauchy
 from infogeo.families.distribution import Distribution, Shape
-from infogeo.families.domains import SIMPLEX, Domain, total
-from infogeo.families.exponential import joined
-from infogeo.families.family import Family
+from infogeo.families.domains import SIMPLEX, Domain
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.flat import DuallyFlat
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds._arguments import count
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.numerical import Conjugate, Given
-from infogeo.manifolds.potential import EPS, dot, minus, times
+from infogeo.manifolds.numerical import Conjugate
 
 
 def as_member(given: Any, name: str) -> Any:
@@ -54,7 +50,7 @@ def check_alike(members: list[Any]) -> None:
 
 def _read_components(given: Any, name: str) -> Any:
     listed = is_list_of_members(given)
-    components = (
+    components: Any = (
         tuple(as_member(each, name) for each in given) if listed else as_member(given, name)
     )
     if not (listed or components.batch_shape) or len(components) < 2:
@@ -69,113 +65,6 @@ def _read_seed(given: Any, name: str) -> int:
         if isinstance(given, np.random.Generator)
         else count(given, name, 0)
     )
-
-
-def _full(theta: Array) -> Array:
-    left = 1 - total(theta)[..., None]
-    return joined(left * (np.abs(left) > 2 * EPS), theta)
-
-
-class _NegativeEntropy(Given):
-    """A potential of all the weights but the first, with its derivatives."""
-
-    requirement = "be weights that are non-negative and sum to at most 1"
-
-    def __init__(self, dim: int, *functions: Any) -> None:
-        def domain(theta: Array) -> Array:
-            return (_full(theta) >= 0).all(axis=-1)
-
-        try:
-            super().__init__(*functions, domain, dim, np.full(dim, 1 / (dim + 1)))  # type: ignore[call-arg]
-        except ValueError:
-            raise ValueError("A component is a mixture of the others, or too near one.") from None
-
-
-class _Sums:
-    """The integrals of a mixture family, as sums over nodes. Weights come in rows."""
-
-    def __init__(self, nodes: _nodes.Nodes) -> None:
-        self.nodes, self.masses = nodes, np.exp(nodes.log_masses)
-
-    def by_rows(self, function: Any, *weights: Array) -> Array:
-        return by_rows(function, self.masses.size, *weights)
-
-    def log_mixture(self, weights: Array) -> Array:
-        return logsumexp(self.nodes.log_masses, -2, weights=weights[..., None])
-
-    def value(self, theta: Array) -> Array:
-        def work(weights: Array) -> Array:
-            logs = self.log_mixture(weights)
-            return dot(np.exp(logs), logs - self.nodes.log_weights)
-
-        return self.by_rows(work, _full(theta))
-
-    def gradient(self, theta: Array) -> Array:
-        def work(weights: Array) -> Array:
-            cross = dot(self.masses, (self.log_mixture(weights) - self.nodes.log_weights)[:, None])
-            return minus(cross[:, 1:], cross[:, :1])
-
-        return self.by_rows(work, _full(theta))
-
-    def hessian(self, theta: Array) -> Array:
-        def work(weights: Array) -> Array:
-            roots = np.exp(self.nodes.log_masses - self.log_mixture(weights)[:, None] / 2)
-            roots = np.nan_to_num(roots, nan=0, posinf=np.inf)
-            gaps = roots[:, 1:] - roots[:, :1]
-            return gaps @ gaps.mT
-
-        return self.by_rows(work, _full(theta))
-
-    def kl(self, first: Array, second: Array) -> Array:
-        def work(first: Array, second: Array) -> Array:
-            log_p, log_q = self.log_mixture(first), self.log_mixture(second)
-            # Where the two are close, their gap is taken from that of the weights.
-            top = np.exp(self.nodes.log_masses - self.nodes.log_masses.max(axis=0))
-            excess = ((second - first) @ top) / (first @ top)
-            close = np.exp(log_p) * core.batches.exp_rest(np.log1p(excess))
-            far = times(np.exp(log_p), minus(log_p, log_q) - 1) + np.exp(log_q)
-            far = np.where((log_q == -np.inf) & (log_p > -np.inf), np.inf, far)
-            return np.where(np.abs(excess) < 0.5, close, far).sum(axis=-1)
-
-        return self.by_rows(work, first, second)
-
-
-class _SummedEntropy(_NegativeEntropy):
-    def __init__(self, sums: _Sums) -> None:
-        self.sums = sums
-        super().__init__(len(sums.masses) - 1, sums.value, sums.gradient, sums.hessian)
-
-    def divergence(self, x: Array, y: Array) -> Array:
-        return self.sums.kl(_full(x), _full(y))
-
-
-class _TwoCauchy:
-    """The same integrals in closed form, for weight w on the second of two Cauchy components."""
-
-    def __init__(self, first: Cauchy, second: Cauchy) -> None:
-        self.chi = 2 * np.expm1(first._kl(second))
-        self.entropies = first._entropy(), second._entropy()
-
-    def _root(self, w: Array) -> Array:
-        return np.sqrt(1 + 2 * self.chi * w * (1 - w))
-
-    def _cross_entropies(self, w: Array) -> list[Array]:
-        root = self._root(w)
-        return [
-            entropy + np.log((2 + self.chi) / (1 + own * self.chi + root))
-            for entropy, own in zip(self.entropies, (1 - w, w), strict=True)
-        ]
-
-    def value(self, w: Array) -> Array:
-        first, second = self._cross_entropies(w)
-        return (-(1 - w) * first - w * second)[:, 0]
-
-    def gradient(self, w: Array) -> Array:
-        first, second = self._cross_entropies(w)
-        return first - second
-
-    def hessian(self, w: Array) -> Array:
-        return (2 * self.chi / self._root(w) / (1 + self._root(w)))[..., None]
 
 
 class Mixture(DuallyFlat):
@@ -198,10 +87,6 @@ class Mixture(DuallyFlat):
     samples = Fixed(count, optional=True)
     rng = Fixed(_read_seed, optional=True)
 
-    @classmethod
-    def _settle_by_data(cls, family: Family[Self], x: Array) -> Family[Self]:
-        return family
-
     def _shape_of(self, name: str) -> Shape:
         return (len(self.components),)
 
@@ -210,13 +95,13 @@ class Mixture(DuallyFlat):
         return self.family._blank._members if self._values else [c._wide for c in self.components]
 
     @cached_property
-    def _sums(self) -> _Sums:
+    def _sums(self) -> Sums:
         if self._values:
             return self.family._blank._sums
         with np.errstate(all="ignore"):
             if self.samples is None:
-                return _Sums(_nodes.exact(self._members))
-            return _Sums(_nodes.sampled(self._members, self.samples, self.rng or 0))
+                return Sums(_nodes.exact(self._members))
+            return Sums(_nodes.sampled(self._members, self.samples, self.rng or 0))
 
     @property
     def _has_closed_form(self) -> bool:
@@ -227,10 +112,10 @@ class Mixture(DuallyFlat):
         if self._values:
             return self.family.manifold
         if self._has_closed_form:
-            two = _TwoCauchy(*self._members)
-            primal = _NegativeEntropy(1, two.value, two.gradient, two.hessian)
+            two = TwoCauchy(*self._members)
+            primal = NegativeEntropy(1, two.value, two.gradient, two.hessian)
         else:
-            primal = _SummedEntropy(self._sums)
+            primal = SummedEntropy(self._sums)
         conjugate = Conjugate(primal)
         conjugate.requirement = "be the gradient of the negative entropy at some positive weights"
         return BregmanManifold(primal, conjugate, e_flat="expectation")
@@ -247,7 +132,7 @@ class Mixture(DuallyFlat):
         return self.weights[..., 1:]
 
     def _from_natural(self, theta: Array) -> Self:
-        return self._with(weights=_full(theta))
+        return self._with(weights=all_weights(theta))
 
     def _log_components(self, x: Array) -> Array:
         return np.stack([member._logpdf(x) for member in self._members], axis=-1)

@@ -15,6 +15,7 @@ from infogeo.families.exponential import Moments, average, centre, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.normal import LOG_TWO_PI, axis_points, centred_skew
+from infogeo.manifolds.potential import throughout
 
 # A smaller share of a coordinate's variance, left once the others are known, is only rounding.
 _SINGULAR = 1e-13
@@ -85,13 +86,14 @@ class MultivariateNormal(ClosedForm):
 
     def _distance(self, x: Array) -> Array:
         """Mahalanobis's, squared."""
-        return _matrices.whitened_distance(self._root, x[..., None], self.mean[..., None])
+        return _matrices.mahalanobis(self._root, x, self.mean)
 
+    @cached_property
     def _log_volume(self) -> Array:
         return self.dim * LOG_TWO_PI + _matrices.log_det(self._root)
 
     def _cumulant(self) -> Array:
-        return (self._distance(np.zeros(self.dim)) + self._log_volume()) / 2
+        return (self._distance(np.zeros(self.dim)) + self._log_volume) / 2
 
     def _fisher_times(self, v: Array) -> Array:
         matrix = unpack(v[..., self.dim :])
@@ -101,12 +103,12 @@ class MultivariateNormal(ClosedForm):
 
     def _logpdf(self, x: Array) -> Array:
         result = self._distance(x)
-        result += self._log_volume()
+        result += self._log_volume
         result *= -0.5
         return result
 
     def _entropy(self) -> Array:
-        return (self.dim + self._log_volume()) / 2
+        return (self.dim + self._log_volume) / 2
 
     def _kl(self, other: Self) -> Array:
         rough = _matrices.root_divergence(self._root, other._root)
@@ -144,6 +146,6 @@ class MultivariateNormal(ClosedForm):
 
     def _from_moments(self, moments: Moments) -> Self:
         left = _matrices.diagonal(_matrices.cholesky(moments.spread)) ** 2
-        regular = (left > _SINGULAR * _matrices.diagonal(moments.spread)).all(axis=-1)
+        regular = throughout(left > _SINGULAR * _matrices.diagonal(moments.spread))
         covariance = np.where(regular[..., None, None], moments.spread, np.nan)
         return self._with(mean=moments.mean, covariance=covariance)

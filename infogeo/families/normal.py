@@ -189,7 +189,7 @@ class LogNormal(Transformed):
 
 
 class NormalMean(ClosedForm):
-    """Normals of a known `variance`. t = x, θ = mean/variance, and the conjugate prior is normal."""
+    """Normals of a known `variance`. t = x, θ = mean/variance, and the prior is normal."""
 
     mean = Parameter(REAL)
     variance = Fixed(positive_number)

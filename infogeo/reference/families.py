@@ -7,7 +7,18 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.special import betaln, digamma, gammaln, i0e, ive, rel_entr, softmax, xlog1py, xlogy, zeta
+from scipy.special import (
+    betaln,
+    digamma,
+    gammaln,
+    i0e,
+    ive,
+    rel_entr,
+    softmax,
+    xlog1py,
+    xlogy,
+    zeta,
+)
 
 Array: TypeAlias = Any
 
