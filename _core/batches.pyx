@@ -19,7 +19,7 @@ from elementary cimport decay, log_one_plus
 from floats cimport bit, from_bits, larger, magnitude, smaller, to_bits
 from log_gamma cimport Differences, Rise
 from precision cimport EXPONENT_BIAS, FRACTION_BITS, real, word
-from tasks cimport Claim, Tasks, cancel, check_signals, claim
+from tasks cimport Claim, Tasks, cancel, check_signals, claim, is_cancelled
 from vectors cimport LANES, VECTOR, Stream, fill, row_sum
 from wide cimport log_of, one_minus_decay, widened
 

@@ -13,40 +13,45 @@ ctypedef fused Formula:
     OfFour
     OfFive
 
+ctypedef fused Density:
+    OfTwo
+    OfThree
+    OfFour
 
-cdef inline int each(const Tile* tile, Formula formula) noexcept nogil:
+
+cdef inline int each(const Tile* tile, Formula function) noexcept nogil:
     cdef Tile t = tile[0]
     cdef Py_ssize_t i
     for i in range(t.n):
         if Formula is OfOne:
-            t.out[i] = formula(t.x[0][i])
+            t.out[i] = function(t.x[0][i])
         elif Formula is OfTwo:
-            t.out[i] = formula(t.x[0][i], t.x[1][i])
+            t.out[i] = function(t.x[0][i], t.x[1][i])
         elif Formula is OfThree:
-            t.out[i] = formula(t.x[0][i], t.x[1][i], t.x[2][i])
+            t.out[i] = function(t.x[0][i], t.x[1][i], t.x[2][i])
         elif Formula is OfFour:
-            t.out[i] = formula(t.x[0][i], t.x[1][i], t.x[2][i], t.x[3][i])
+            t.out[i] = function(t.x[0][i], t.x[1][i], t.x[2][i], t.x[3][i])
         else:
-            t.out[i] = formula(t.x[0][i], t.x[1][i], t.x[2][i], t.x[3][i], t.x[4][i])
+            t.out[i] = function(t.x[0][i], t.x[1][i], t.x[2][i], t.x[3][i], t.x[4][i])
     return 0
 
 
-cdef inline int each_datum(const Tile* tile, Formula formula) noexcept nogil:
+cdef inline int each_datum(const Tile* tile, Density function) noexcept nogil:
     """Where all the data meet one member, what depends on the member alone leaves the loop."""
     if not tile.one_member:
-        return each(tile, formula)
+        return each(tile, function)
     cdef Tile t = tile[0]
     cdef real[MOST_OPERANDS] own
     cdef Py_ssize_t i
-    for i in range(1, 2 if Formula is OfTwo else 3 if Formula is OfThree else 4):
+    for i in range(1, 2 if Density is OfTwo else 3 if Density is OfThree else 4):
         own[i] = t.x[i][0]
     for i in range(t.n):
-        if Formula is OfTwo:
-            t.out[i] = formula(t.x[0][i], own[1])
-        elif Formula is OfThree:
-            t.out[i] = formula(t.x[0][i], own[1], own[2])
-        elif Formula is OfFour:
-            t.out[i] = formula(t.x[0][i], own[1], own[2], own[3])
+        if Density is OfTwo:
+            t.out[i] = function(t.x[0][i], own[1])
+        elif Density is OfThree:
+            t.out[i] = function(t.x[0][i], own[1], own[2])
+        else:
+            t.out[i] = function(t.x[0][i], own[1], own[2], own[3])
     return 0
 
 
@@ -97,6 +102,15 @@ cdef inline real one_digamma_rise(real x, real gap) noexcept nogil:
     return log_gamma.rise(x, gap).digamma
 
 
+cdef inline real one_flushed_exp(real x) noexcept nogil:
+    """exp(x), but 0 near the subnormals, which are slow to multiply."""
+    return 0 if x < -690 else wide.exponential(larger(x, -690))
+
+
+cdef inline real one_gibbs(real cost, real least, real temperature) noexcept nogil:
+    return 0 if cost == INFINITY else decay(larger((least - cost) / temperature, -690))
+
+
 cdef inline real one_gamma_kl(real shape, real rate, real shape2, real rate2) noexcept nogil:
     return densities.gamma_kl(shape, rate, shape2, rate2, rate2 - rate)
 
@@ -115,6 +129,14 @@ cdef int _burg(Tile* tile) except -1 nogil:
 
 cdef int _exp_rest(Tile* tile) except -1 nogil:
     return each(tile, <OfOne>wide.exp_rest)
+
+
+cdef int _flushed_exp(Tile* tile) except -1 nogil:
+    return each(tile, <OfOne>one_flushed_exp)
+
+
+cdef int _gibbs(Tile* tile) except -1 nogil:
+    return each(tile, <OfThree>one_gibbs)
 
 
 cdef int _stirling(Tile* tile) except -1 nogil:
@@ -241,41 +263,43 @@ cdef int _von_mises_logpdf(Tile* tile) except -1 nogil:
     return each_datum(tile, <OfFour>densities.von_mises_logpdf)
 
 
-look_up = kernel(_look_up, ",->", 1)
-look_up_log = kernel(_look_up_log, ",->", 2)
+look_up = formula(_look_up, 2, 1)
+look_up_log = formula(_look_up_log, 2, 2)
 require = kernel(_require, ",,,->0", 0.15)
-difference = kernel(_difference, ",->", 0.3)
-squared_gap = kernel(_squared_gap, ",->", 0.3)
-burg = kernel(_burg, ",->", 1)
-exp_rest = kernel(_exp_rest, "->", 1)
-stirling = kernel(_stirling, "->", 2)
-log_gamma_rest = kernel(_log_gamma_rest, "->", 2)
-digamma_rest = kernel(_digamma_rest, "->", 2)
-trigamma_excess = kernel(_trigamma_excess, "->", 2)
-digamma_rise = kernel(_digamma_rise, ",->", 4)
-rest_divergence = kernel(_rest_divergence, ",,->", 5)
-gamma_kl = kernel(_gamma_kl, ",,,->", 6)
-dirichlet_kl_term = kernel(_dirichlet_kl_term, ",,,,->", 6)
-normal_logpdf = kernel(_normal_logpdf, ",,->", 0.5)
-normal_kl = kernel(_normal_kl, ",,,->", 1)
-log_normal_logpdf = kernel(_log_normal_logpdf, ",,->", 1)
-inverse_gaussian_logpdf = kernel(_inverse_gaussian_logpdf, ",,->", 1)
-inverse_gaussian_kl = kernel(_inverse_gaussian_kl, ",,,->", 1)
-cauchy_logpdf = kernel(_cauchy_logpdf, ",,->", 1)
-cauchy_kl = kernel(_cauchy_kl, ",,,->", 1)
-exponential_logpdf = kernel(_exponential_logpdf, ",->", 0.5)
-gamma_logpdf = kernel(_gamma_logpdf, ",,,->", 2)
-inverse_gamma_logpdf = kernel(_inverse_gamma_logpdf, ",,,->", 2)
-beta_logpdf = kernel(_beta_logpdf, ",,,->", 3)
-wishart_shape_kl = kernel(_wishart_shape_kl, ",,->", 8)
-weibull_logpdf = kernel(_weibull_logpdf, ",,->", 2)
-weibull_kl = kernel(_weibull_kl, ",,->", 2)
-poisson_logpdf = kernel(_poisson_logpdf, ",->", 3)
-bernoulli_logpdf = kernel(_bernoulli_logpdf, ",->", 1)
-bernoulli_kl = kernel(_bernoulli_kl, ",,->", 2)
-binomial_logpdf = kernel(_binomial_logpdf, ",,->", 8)
-negative_binomial_logpdf = kernel(_negative_binomial_logpdf, ",,->", 8)
-negative_binomial_kl = kernel(_negative_binomial_kl, ",,->", 2)
-geometric_logpdf = kernel(_geometric_logpdf, ",->", 1)
-versine = kernel(_versine, ",->", 1)
-von_mises_logpdf = kernel(_von_mises_logpdf, ",,,->", 1)
+difference = formula(_difference, 2, 0.3)
+squared_gap = formula(_squared_gap, 2, 0.3)
+burg = formula(_burg, 2, 1)
+exp_rest = formula(_exp_rest, 1, 1)
+flushed_exp = formula(_flushed_exp, 1, 1)
+gibbs = formula(_gibbs, 3, 1)
+stirling = formula(_stirling, 1, 2)
+log_gamma_rest = formula(_log_gamma_rest, 1, 2)
+digamma_rest = formula(_digamma_rest, 1, 2)
+trigamma_excess = formula(_trigamma_excess, 1, 2)
+digamma_rise = formula(_digamma_rise, 2, 4)
+rest_divergence = formula(_rest_divergence, 3, 5)
+gamma_kl = formula(_gamma_kl, 4, 6)
+dirichlet_kl_term = formula(_dirichlet_kl_term, 5, 6)
+normal_logpdf = formula(_normal_logpdf, 3, 0.5)
+normal_kl = formula(_normal_kl, 4, 1)
+log_normal_logpdf = formula(_log_normal_logpdf, 3, 1)
+inverse_gaussian_logpdf = formula(_inverse_gaussian_logpdf, 3, 1)
+inverse_gaussian_kl = formula(_inverse_gaussian_kl, 4, 1)
+cauchy_logpdf = formula(_cauchy_logpdf, 3, 1)
+cauchy_kl = formula(_cauchy_kl, 4, 1)
+exponential_logpdf = formula(_exponential_logpdf, 2, 0.5)
+gamma_logpdf = formula(_gamma_logpdf, 4, 2)
+inverse_gamma_logpdf = formula(_inverse_gamma_logpdf, 4, 2)
+beta_logpdf = formula(_beta_logpdf, 4, 3)
+wishart_shape_kl = formula(_wishart_shape_kl, 3, 8)
+weibull_logpdf = formula(_weibull_logpdf, 3, 2)
+weibull_kl = formula(_weibull_kl, 3, 2)
+poisson_logpdf = formula(_poisson_logpdf, 2, 3)
+bernoulli_logpdf = formula(_bernoulli_logpdf, 2, 1)
+bernoulli_kl = formula(_bernoulli_kl, 3, 2)
+binomial_logpdf = formula(_binomial_logpdf, 3, 8)
+negative_binomial_logpdf = formula(_negative_binomial_logpdf, 3, 8)
+negative_binomial_kl = formula(_negative_binomial_kl, 3, 2)
+geometric_logpdf = formula(_geometric_logpdf, 2, 1)
+versine = formula(_versine, 2, 1)
+von_mises_logpdf = formula(_von_mises_logpdf, 4, 1)

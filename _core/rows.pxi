@@ -11,6 +11,7 @@ cdef enum:
     # In rough nanoseconds:
     TASK_COST = 20_000
     THREAD_COST = 60_000
+    TILE_COST = 1_000_000
     SIGNAL_COST = 50_000_000
 
 
@@ -23,7 +24,7 @@ cdef struct Tile:
     real* scratch
     const real* table
     Py_ssize_t table_size
-    void* helper     # a Python object
+    Tasks* tasks  # for a routine that may run long to see if it is cancelled
 
 ctypedef int (*Routine)(Tile*) except -1 nogil
 
@@ -47,16 +48,17 @@ cdef class Kernel:
     cdef list inputs
     cdef str output, scratch
     cdef double cost, table_cost
+    cdef bint any_length  # whether a tile may have more than MOST_LANES rows
     cdef Py_ssize_t alone_from  # rows with this many entries go one at a time, as they lie
 
-    def __call__(self, *arrays, table=None, helper=None):
-        return Job(self, arrays, self.inputs, False, table, helper).compute()
+    def __call__(self, *arrays, table=None):
+        return Job(self, arrays, self.inputs, False, table).compute()
 
     def summed(self, *arrays):
         """For a function of numbers: its sum along the last axis."""
-        if self.output or any(self.inputs):
-            raise TypeError("Only a function of numbers can be summed.")
-        return Job(self, arrays, ["d"] * len(self.inputs), True, None, None).compute()
+        if not self.any_length:
+            raise TypeError("Only a formula of numbers can be summed.")
+        return Job(self, arrays, ["d"] * len(self.inputs), True, None).compute()
 
 
 cdef Kernel kernel(
@@ -67,6 +69,12 @@ cdef Kernel kernel(
     inputs, made.output = signature.split("->")
     made.routine, made.inputs, made.scratch, made.cost = routine, inputs.split(","), scratch, cost
     made.table_cost, made.alone_from = table_cost, alone_from
+    return made
+
+
+cdef Kernel formula(Routine routine, int arguments, double cost):
+    cdef Kernel made = kernel(routine, "," * (arguments - 1) + "->", cost)
+    made.any_length = True
     return made
 
 
@@ -116,7 +124,7 @@ cdef class Job:
     cdef ndarray result
     cdef list kept_alive
 
-    def __init__(self, Kernel kernel, tuple given, list axes, bint summed, table, helper):
+    def __init__(self, Kernel kernel, tuple given, list axes, bint summed, table):
         arrays = [np.asarray(x) for x in given]
         sizes, batch = bind_sizes(arrays, axes), broadcast_batches(arrays, axes)
         self.routine, self.count, self.summed = kernel.routine, len(arrays), summed
@@ -124,8 +132,7 @@ cdef class Job:
         self.rows, self.out_size = size_of(batch), size_of(shape_of(kernel.output, sizes))
         self.scratch_size = size_of(shape_of(kernel.scratch, sizes))
         self.plan.d, self.plan.m = sizes.get("d", 1), sizes.get("m", 1)
-        self.kept_alive = [arrays, helper]
-        self.plan.helper = <void*>helper
+        self.kept_alive = [arrays]
         if table is not None:
             table = np.ascontiguousarray(table, np.float64)
             self.plan.table, self.plan.table_size = <const real*>PyArray_DATA(table), table.size
@@ -138,6 +145,7 @@ cdef class Job:
             if self.sizes[i] == 0:
                 raise ValueError("A row must have at least one entry.")
             self.largest = max(self.largest, self.sizes[i])
+        self.plan.tasks = &self.tasks
         self.plan.one_member = all([x.size == 1 for x in arrays[1:]])
         self.plan_tiles(kernel)
         for i in range(self.count if self.rows else 0):
@@ -150,6 +158,7 @@ cdef class Job:
         elif self.largest < kernel.alone_from:
             self.width = TILE_ENTRIES // (self.largest + self.scratch_size) // WIDE * WIDE
             self.width = min(max(self.width, WIDE), MOST_LANES)
+            self.width = min(self.width, max(<Py_ssize_t>(TILE_COST / row_cost), VECTOR))
         self.width = max(min(self.width, self.rows), 1)
         self.tile_cost = row_cost * self.width
         self.tiles_per_task = <Py_ssize_t>(TASK_COST / self.tile_cost) + 1

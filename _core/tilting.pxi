@@ -61,22 +61,6 @@ cdef void sum_moments(const Tile* t, const real* theta, Moments out, real* centr
             out.first[j * n + i] *= total[i]
 
 
-cdef int ask_for_moments(const Tile* t, const real* theta, Moments out) except -1 with gil:
-    """Large tables are left to BLAS: helper(theta, target) gives (level, first, second)."""
-    cdef Py_ssize_t i, j, n = t.n, d = t.d
-    cdef const real[::1] values
-    for i in range(n):
-        point, target = np.empty(d), np.empty(d)
-        for j in range(d):
-            point[j], target[j] = theta[j * n + i], t.x[0][j * n + i]
-        values = np.concatenate((<object>t.helper)(point, target), axis=None, dtype=np.float64)
-        if len(values) != 1 + d + d * d:
-            raise ValueError("The helper's moments have the wrong size.")
-        for j in range(1 + d + d * d):
-            out.level[j * n + i] = values[j]
-    return 0
-
-
 cdef int _tilt(Tile* t) except -1 nogil:
     """From (target, the range of each feature, the least L that a target inside can give).
 
@@ -101,10 +85,7 @@ cdef int _tilt(Tile* t) except -1 nogil:
         for j in range(d):
             for i in range(n):
                 trial[j * n + i] = theta[j * n + i] - descents[i].size * direction[j * n + i]
-        if t.table_size:
-            sum_moments(t, trial, moments, proposal)
-        else:
-            ask_for_moments(t, trial, moments)
+        sum_moments(t, trial, moments, proposal)
         factorise(moments.second, d, n, 1e-14, root)
         memcpy(proposal, moments.first, d * n * sizeof(real))
         substitute(root, d, 1, n, False, proposal)
@@ -130,7 +111,9 @@ cdef int _tilt(Tile* t) except -1 nogil:
                 lane.done = lane.size * min(lane.length, 1e300) < 1e-3 or lane.level == INFINITY
             lane.done |= moments.level[i] < t.x[2][i]
             pending |= not lane.done
-        if not pending:
+        if t.table_size * n > 100_000:
+            check_signals()
+        if not pending or is_cancelled(t.tasks):
             break
     for i in range(n):
         if descents[i].level == INFINITY or descents[i].promise > 0.5:
@@ -140,8 +123,8 @@ cdef int _tilt(Tile* t) except -1 nogil:
 
 cdef inline bint makes_progress(const Descent* lane, real level) noexcept nogil:
     # A short step is sure to, and its gain may be lost in the rounding of the level.
-    cdef real rounding = INFINITY if lane.size * lane.length < 0.1 else 1e-13 * (1 + fabs(level))
-    return level <= lane.level - lane.size * lane.promise / 8 + rounding
+    cdef real asked = lane.size * lane.promise / 8 - 1e-13 * (1 + fabs(level))
+    return lane.size * lane.length < 0.1 or level <= lane.level - asked
 
 
 cdef inline void accept(Descent* lane, real level, real promise, real length) noexcept nogil:
@@ -151,4 +134,4 @@ cdef inline void accept(Descent* lane, real level, real promise, real length) no
     lane.level, lane.promise, lane.length = level, promise, length
 
 
-tilt = kernel(_tilt, "d,d,->2d", 20, scratch="6dd", table_cost=10)  # it needs 1 + 3d + 2dd
+tilt = kernel(_tilt, "d,d,->2d", 20, scratch="6dd", table_cost=10)  # 1 + 3d + 2dd is 6 at d = 1

@@ -154,11 +154,13 @@ cdef inline void sum_squares(real* x, Py_ssize_t size, Py_ssize_t n, real* out) 
         for j in range(size):
             x[j] *= x[j]
         out[0] = row_sum(x, size)
-        return
-    fill(out, n, 0)
-    for j in range(size):
-        for i in range(n):
-            out[i] += x[j * n + i] * x[j * n + i]
+    else:
+        fill(out, n, 0)
+        for j in range(size):
+            for i in range(n):
+                out[i] += x[j * n + i] * x[j * n + i]
+    for i in range(n):  # an entry that has overflowed makes NaN of those after it
+        out[i] = smaller(out[i], INFINITY)
 
 
 cdef int _whitened_distance(Tile* t) except -1 nogil:

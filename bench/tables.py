@@ -151,15 +151,39 @@ def inversion(results: Results) -> Table:
         yield [name, duration(times["core"]), speedup(times, "numpy", 10)]
 
 
+def projections(results: Results) -> Table:
+    yield ["To the same residual", "Time", "Peer", "Ratio"]
+    peers = {
+        "numpy": ("A NumPy loop (2)", 2),
+        "pot": ("POT's default (2)", 2),
+        "pot log": ("POT's log form (50)", 50),
+        "scipy": ("L-BFGS on the dual (3)", 3),
+    }
+    for name, title in [
+        ("Raking", "Raking 100³ to three margins, {}"),
+        ("Sinkhorn", "Sinkhorn 2000², regularisation {}"),
+        ("MaximumEntropy", "Maximum entropy 1e6 x 100, {}"),
+    ]:
+        for (case,), times in grouped(results.get(f"{name}.time_call", {})):
+            for other in [each for each in peers if each in times]:
+                label, target = peers[other]
+                yield [
+                    title.format(case),
+                    duration(times["core"]),
+                    label,
+                    speedup(times, other, target),
+                ]
+
+
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
     arrays = large, reading, maps, layouts, small, memory
     matrices = pairwise_kl, pairwise_jensen_shannon, nearest
-    for table in *arrays, *matrices, manifolds, families, inversion:
+    for table in *arrays, *matrices, manifolds, families, inversion, projections:
         try:
             header, *rows = table(results)
         except KeyError:  # its benchmarks were left out of this run
             continue
         print()
-        for row in header, ["---"] * len(header), *rows:
+        for row in (header, ["---"] * len(header), *rows) if rows else ():
             print(f"| {' | '.join(row)} |")

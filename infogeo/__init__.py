@@ -9,6 +9,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from infogeo import reference
 from infogeo._config import show_config
+from infogeo._iteration import ConvergenceWarning
 from infogeo._threads import threads
 from infogeo.divergences.alpha_beta import (
     AlphaDivergence,
@@ -53,6 +54,7 @@ from infogeo.log_sum_exp import (
 if TYPE_CHECKING:
     from infogeo import families as families
     from infogeo import manifolds as manifolds
+    from infogeo import projections as projections
     from infogeo.families import chernoff_information
 
     __version__: str
@@ -60,7 +62,7 @@ else:
 
     def __getattr__(name: str) -> object:
         """What is slow to import is imported on first use."""
-        if name in ("families", "manifolds"):
+        if name in ("families", "manifolds", "projections"):
             return importlib.import_module(f"infogeo.{name}")
         if name == "chernoff_information":
             return importlib.import_module("infogeo.families").chernoff_information
@@ -74,6 +76,7 @@ __all__ = [
     "BetaDivergence",
     "BhattacharyyaDivergence",
     "ChiSquaredDivergence",
+    "ConvergenceWarning",
     "Divergence",
     "FDivergence",
     "ItakuraSaitoDivergence",

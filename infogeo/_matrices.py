@@ -101,7 +101,7 @@ def refine_divergence(
 
     They are taken from the difference of the matrices, (1 + excess) * first - second.
     """
-    close = divergence < 1e-5
+    close = (divergence < 1e-5) & (np.abs(excess) < 0.5)
     if not close.any():
         return divergence
 
@@ -109,7 +109,8 @@ def refine_divergence(
         return np.broadcast_to(matrices, close.shape + first.shape[-2:])[close]
 
     root, first = chosen(second_root), chosen(first)
-    gap = (first - chosen(second)) + np.broadcast_to(excess, close.shape)[close, None, None] * first
+    second, excess = chosen(second), np.broadcast_to(excess, close.shape)[close, None, None]
+    gap = (first - second) + excess * first
     gap = whiten(root, whiten(root, gap).mT)
     # The series of x - log(1 + x), whose x is below 0.005 here
     series = np.zeros(gap.shape)

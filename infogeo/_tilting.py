@@ -1,44 +1,234 @@
 """Exponential tilting: the least reweighting of a finite set that gives features their means."""
 
-import numpy as np
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple, Unpack
 
+import numpy as np
+from scipy import sparse
+
+from infogeo._blas import one_blas_thread
 from infogeo._checks import Array
+from infogeo._iteration import Options, Run, Step, iterate
+from infogeo._quadratic import bounded_step, pressed
+from infogeo._threads import run_steps
 from infogeo._variants import core
 from infogeo.log_sum_exp import logsumexp
 
 _LARGE = 1 << 17  # products in one second moment, from which BLAS takes over
-_BLOCK = 1 << 17  # numbers in a block of rows
+_BLOCK = 1 << 16  # numbers in a block of rows, which is read from memory only once
+_TASKS = 32
+_EPS = np.finfo(np.float64).eps
+
+
+class Unreachable(ValueError):
+    """No distribution has these moments. The argument weighs the constraints that conflict."""
+
+
+class Tilted(NamedTuple):
+    theta: Array
+    logs: Array  # of the probabilities, plus the level
+    level: float
+    mean: Array
 
 
 class Tilting:
-    """Distributions ∝ base * exp(features @ theta), on the rows of a matrix of features."""
+    """Distributions ∝ base * exp(features @ theta), on the rows of a dense or CSR matrix."""
 
-    def __init__(self, features: Array, log_base: Array) -> None:
+    def __init__(self, features: Any, log_base: Array) -> None:
         self.features, self.log_base = features, log_base - logsumexp(log_base)
-        self.ranges = np.ptp(features, axis=0)
+        self.outcomes, self.dim = features.shape
 
     def solve(self, targets: Array) -> Array:
         """theta for each target, or NaN where that is not inside the features' convex hull."""
-        arguments = targets, self.ranges, self.log_base.min() - 1e-9
-        if self.features.size * self.features.shape[1] < _LARGE:
-            table = np.column_stack([self.features, self.log_base])
-            found = core.batches.tilt(*arguments, table=table)
-        else:
-            found = core.batches.tilt(*arguments, helper=self._moments)
-        converged = np.abs(found[..., 1, :]) @ self.ranges < 1e-3
-        return np.where(converged[..., None], found[..., 0, :], np.nan)
+        low, high = self.extremes
 
-    def _moments(self, theta: Array, target: Array) -> tuple[Array, Array, Array]:
-        """The logarithm of the normaliser, and two moments, all about the target."""
-        with np.errstate(all="ignore"):
-            logs = self.features @ theta - target @ theta + self.log_base
-            level = logsumexp(logs)
-            roots = np.exp((logs - level) / 2)
-            first, second = np.zeros(len(theta)), np.zeros((len(theta), len(theta)))
-            rows = _BLOCK // len(theta) + 1
-            for start in range(0, len(roots), rows):
-                block = slice(start, start + rows)
-                scaled = (self.features[block] - target) * roots[block, None]
-                first += roots[block] @ scaled
-                second += scaled.T @ scaled
-        return level, first, second
+        def if_settled(theta: Array, step_left: Array) -> Array:
+            # On the hull's boundary the steps never shrink.
+            return np.where(np.abs(step_left) @ (high - low)[:, None] < 1e-3, theta, np.nan)
+
+        rows = targets.reshape(-1, self.dim)
+        thetas = np.full(rows.shape, np.nan)
+        pending = np.flatnonzero(((low < rows) & (rows < high)).all(axis=-1))
+        if self.outcomes * self.dim**2 < _LARGE:  # then the core takes the batch side by side
+            table, floor = (
+                np.column_stack([self.features, self.log_base]),
+                self.log_base.min() - 1e-9,
+            )
+            found = core.batches.tilt(rows[pending], high - low, floor, table=table)
+            thetas[pending] = if_settled(found[:, 0], found[:, 1])
+        for row in pending[np.isnan(thetas[pending, 0])]:
+            with suppress(Unreachable):
+                thetas[row] = if_settled(*Newton(self, rows[row], rows[row], 1e-12).polished())
+        return thetas.reshape(targets.shape)
+
+    # Passes over the rows
+
+    def _map(self, work: Callable[[Any, slice], Any], merge: Callable[[list[Any]], Any]) -> Any:
+        """Merge the results of blocks, in an order that does not depend on the threads."""
+        entries = self.features.nnz / 8 if sparse.issparse(self.features) else self.features.size
+        rows = max(int(_BLOCK * self.outcomes / max(entries, 1)), 256)
+        blocks = [slice(start, start + rows) for start in range(0, self.outcomes, rows)]
+        each = -(-len(blocks) // _TASKS)
+        results: list[Any] = [None] * -(-len(blocks) // each)
+
+        def task(number: int) -> Iterator[None]:
+            for block in blocks[number * each : (number + 1) * each]:
+                with np.errstate(all="ignore"):
+                    found = work(self.features[block], block)
+                    so_far = results[number]
+                    results[number] = found if so_far is None else merge([so_far, found])
+                yield
+
+        with one_blas_thread():
+            run_steps(map(task, range(len(results))))
+        return merge(results)
+
+    @cached_property
+    def extremes(self) -> tuple[Array, Array]:
+        """The least and the greatest value of each feature."""
+        if sparse.issparse(self.features):
+            return self.features.min(axis=0).toarray().ravel(), self.features.max(
+                axis=0
+            ).toarray().ravel()
+
+        def work(rows: Array, _: slice) -> Any:
+            return rows.min(axis=0), rows.max(axis=0)
+
+        def merge(parts: list[Any]) -> Any:
+            return np.min([low for low, _ in parts], 0), np.max([high for _, high in parts], 0)
+
+        return self._map(work, merge)
+
+    def at(self, theta: Array) -> Tilted:
+        logs = np.empty(self.outcomes)
+
+        def work(rows: Any, block: slice) -> tuple[float, Array]:
+            own = np.add(rows @ theta, self.log_base[block], out=logs[block])
+            top = own.max()
+            masses = np.exp(own - top)
+            total = masses.sum()
+            return top + np.log(total), (masses @ rows) / total
+
+        def merge(parts: list[tuple[float, Array]]) -> tuple[float, Array]:
+            levels = np.array([level for level, _ in parts])
+            shares = np.exp(levels - levels.max())
+            total = shares.sum()
+            return levels.max() + np.log(total), shares @ [mean for _, mean in parts] / total
+
+        return Tilted(theta, logs, *self._map(work, merge))
+
+    def covariance(self, point: Tilted) -> Array:
+        def work(rows: Any, block: slice) -> Array:
+            roots = np.exp((point.logs[block] - point.level) / 2)
+            if sparse.issparse(rows):
+                scaled = sparse.diags_array(roots) @ rows
+                return (scaled.T @ scaled).toarray()
+            scaled = rows - point.mean
+            scaled *= roots[:, None]
+            return scaled.T @ scaled
+
+        second = self._map(work, sum)
+        return (
+            second - np.outer(point.mean, point.mean) if sparse.issparse(self.features) else second
+        )
+
+
+class Newton:
+    """Minimises the level less the multipliers' pull on their bounds, for one set of bounds.
+
+    A covariance costs several passes, so it is kept, with BFGS updates, for as long as it serves.
+    """
+
+    def __init__(self, tilting: Tilting, lower: Array, upper: Array, tol: float) -> None:
+        self.tilting, self.lower, self.upper, self.tol = tilting, lower, upper, tol
+        self.radius, self.last_residual, self.age = 4.0, np.inf, 0
+
+    def run(self, name: str | None, **options: Unpack[Options]) -> Run[Tilted]:
+        start = self.tilting.at(np.zeros(self.tilting.dim))
+        self.refresh(start)
+        return iterate(self.step, start, name=name, tol=self.tol, **options)
+
+    def polished(self) -> tuple[Array, Array]:
+        """theta after one more exact step, and that step."""
+        point = self.run(name=None).before
+        self.refresh(point)
+        theta = self.proposal(point)
+        return theta, theta - point.theta
+
+    def refresh(self, point: Tilted) -> None:
+        self.curvature, self.age = self.tilting.covariance(point), 0
+
+    def _pull(self, theta: Array) -> float:
+        """The least that theta·mean can be within the bounds."""
+        return float(theta @ pressed(theta, np.zeros(len(theta)), self.lower, self.upper))
+
+    def _units(self, point: Tilted) -> Array:
+        low, high = self.tilting.extremes
+        miss = pressed(point.theta, point.mean, self.lower, self.upper) - point.mean
+        spread = np.hypot(np.sqrt(np.maximum(np.diagonal(self.curvature), 0)), miss)
+        return np.where(high > low, np.maximum(spread, 1e-140 * (high - low)), 1)
+
+    def proposal(self, point: Tilted) -> Array:
+        units = self._units(point)
+        curvature = self.curvature / units / units[:, None]
+        lower, upper = (self.lower - point.mean) / units, (self.upper - point.mean) / units
+        return (
+            bounded_step(curvature, np.zeros(len(units)), point.theta * units, lower, upper) / units
+        )
+
+    def _residual(self, point: Tilted) -> float:
+        miss = np.abs(pressed(point.theta, point.mean, self.lower, self.upper) - point.mean)
+        beyond_rounding = np.maximum(miss - 8 * _EPS * np.abs(point.mean), 0)
+        return float(np.max(beyond_rounding / self._units(point)))
+
+    def step(self, point: Tilted) -> Step[Tilted]:
+        objective, residual = point.level - self._pull(point.theta), self._residual(point)
+        if residual <= self.tol:
+            return Step(point, objective, residual)
+        cheap = self.tilting.outcomes * self.tilting.dim**2 < 64 * _LARGE
+        stalled = residual > self.last_residual / 2
+        if self.age and (cheap or stalled):
+            self.refresh(point)
+        direction = self.proposal(point) - point.theta
+        if stalled:
+            self._refuse_if_separating(direction, point)
+            self._refuse_if_separating(point.theta, point)
+        after = self._search(point, direction, objective)
+        self._update(after.theta - point.theta, after.mean - point.mean)
+        self.last_residual = residual
+        return Step(after, objective, residual)
+
+    def _search(self, point: Tilted, direction: Array, objective: float) -> Tilted:
+        gain = (
+            self._pull(point.theta + direction) - self._pull(point.theta) - direction @ point.mean
+        )
+        rounding = 64 * _EPS * (1 + abs(point.level) + np.abs(point.theta) @ np.abs(point.mean))
+        size = self.radius / max(gain, self.radius)  # promise no more than a few nats at first
+        for _ in range(100):
+            after = self.tilting.at(point.theta + size * direction)
+            if after.level - self._pull(after.theta) <= objective - size * gain / 8 + rounding:
+                self.radius = max(4 * size * gain, 4)
+                return after
+            size /= 4
+        return point
+
+    def _update(self, step: Array, change: Array) -> None:
+        expected = self.curvature @ step
+        if step @ change > 0 and step @ expected > 0:
+            self.curvature += np.outer(change, change / (step @ change))
+            self.curvature -= np.outer(expected, expected / (step @ expected))
+        self.age += 1
+
+    def _refuse_if_separating(self, direction: Array, point: Tilted) -> None:
+        """If every outcome falls short of the bounds along some direction, so does every mean."""
+        direction = np.where(
+            np.isfinite(pressed(direction, point.mean, self.lower, self.upper)), direction, 0
+        )
+        low, high = self.tilting.extremes
+        weights = np.abs(direction) * (high - low)
+        slack = 64 * _EPS * (np.abs(direction) @ np.maximum(np.abs(low), np.abs(high)))
+        slack += self.tol / 4 * (np.abs(direction) @ self._units(point))
+        if (self.tilting.features @ direction).max() < self._pull(direction) - slack:
+            raise Unreachable(weights)

@@ -20,7 +20,7 @@ DIVERGENCES = [
 ]
 
 
-@over(EXPONENTIAL)
+@over(ALL)
 def test_laws(make, rng):
     f.check_laws(make(rng, (6,)))
 
@@ -46,6 +46,7 @@ def test_scipy_arguments_in_any_form():
     assert f.from_scipy(stats.gamma(2, 0, 4)) == f.Gamma(shape=2, rate=0.25)
     assert f.from_scipy(stats.chi2(6)) == f.Gamma(shape=3, rate=0.5)
     assert f.from_scipy(stats.Normal(mu=1, sigma=3)) == f.Normal(mean=1, variance=9)
+    assert f.from_scipy(stats.norm(0, np.array([5 * 10**9]))).variance == 2.5e19
     product = f.Independent(f.Normal(mean=1, variance=4), f.Poisson(rate=2))
     assert f.from_scipy(product.to_scipy()) == product
 

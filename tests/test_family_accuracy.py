@@ -318,3 +318,22 @@ def test_entropies_at_large_shapes(rng):
     a, b = spread(rng, -6, 14), spread(rng, -6, 14)
     assert_allclose(f.Gamma(shape=a, rate=1).entropy(), exactly(gamma, a), rtol=1e-13)
     assert_allclose(f.Beta(a=a, b=b).entropy(), exactly(beta, a, b), rtol=1e-12)
+
+
+def test_normals_whose_coordinates_have_mixed_units():
+    correlation = np.array([[1, 0.5, 0.2], [0.5, 1, 0.4], [0.2, 0.4, 1]])
+    P, Q = (correlation * np.outer(s, s) for s in ([10, 1e5, 1e-5], [10, 1e-4, 1e4]))
+    p, q = f.MultivariateNormal(mean=np.zeros(3), covariance=[P, Q])
+    A, B = mp.matrix(P.tolist()), mp.matrix(Q.tolist())
+    expected = mp.log(mp.det((A + B) / 2) / mp.sqrt(mp.det(A) * mp.det(B))) / 2
+    assert_allclose(p.bhattacharyya_divergence(q), float(expected), rtol=1e-13)
+    assert p.logpdf([[1e308, 0, 0], [0, 0, 1e308]]).tolist() == [-np.inf, -np.inf]
+
+
+def test_skew_divergences_at_the_ends_of_a_range():
+    sure, rare = f.Bernoulli(probability=1), f.Bernoulli(probability=1e-13)
+    assert_allclose(sure.renyi_divergence(rare, 0.5), -np.log(1e-13), rtol=1e-14)
+    p, q = f.VonMises(mean=[0.7, 0.7 + 2**-40], concentration=3)
+    assert_allclose(p.bhattacharyya_divergence(q), p.kl_divergence(q) / 4, rtol=1e-7)
+    rounded = f.Beta(a=0.03, b=0.03), f.Beta(a=1, b=1)
+    assert_allclose(rounded[0].cumulant_free_kl(rounded[1]), rounded[0].kl_divergence(rounded[1]))

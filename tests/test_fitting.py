@@ -237,3 +237,31 @@ def test_a_general_prior_has_the_conjugate_density(rng):
     prior = f.ConjugatePrior(p[0], 4)
     logs = p.natural @ prior.total - 4 * p.family.manifold.potential(p.natural)
     assert_allclose(prior.log_ratio(p), logs - logs[0], atol=1e-12)
+
+
+def test_float32_rounding_is_not_held_against_a_fit(rng):
+    A, w = np.float32(rng.normal(size=(50, 3, 9))), np.float32(rng.random(9))
+    assert f.Wishart.fit((A * w) @ A.mT).df > 2
+    prior = f.ConjugatePrior(f.Categorical(probabilities=np.float32([1 / 3] * 3)), 10)
+    assert_allclose(f.Categorical.fit([0, 1, 2], prior=prior).probabilities, 1 / 3, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "family", [f.Independent.family(f.Normal, f.Categorical), f.Repeated.family(f.Categorical)]
+)
+def test_open_sizes_in_a_product_are_settled_by_merges_and_priors(family):
+    x = [[1, 0], [2, 2]]
+    assert_same(family.accumulator().merge(family.accumulator().add(x)).finish(), family.fit(x))
+    assert_same(family.fit(x, prior=f.ConjugatePrior(family.fit(x), 1)), family.fit(x))
+
+
+def test_priors_on_many_trials():
+    n = 10**12
+    assert_allclose(f.Binomial.family(n=n).posterior(f.Beta(a=1, b=1), [n, n, n - 1]).b, 2)
+    fit = f.Multinomial.fit([[3, 0]], prior=f.Dirichlet(concentration=[1, 1]))
+    assert_allclose(fit.probabilities, [0.8, 0.2])
+
+
+def test_a_base_of_very_unequal_masses():
+    family = f.FiniteFeatures.family(features=[[0, 0], [1, 0], [0, 1]], base=[1, 1e-16, 1e-16])
+    assert_allclose(family.fit([0, 1, 2]).probabilities, 1 / 3)

@@ -187,3 +187,74 @@ def test_the_chernoff_point_of_two_cauchys_is_on_their_arc():
     found = ig.chernoff_information(p, q)
     assert_allclose(found.point.expectation, 0, atol=1e-12)
     assert_allclose(found.point.family.manifold.potential([0.5]), -found.information)
+
+
+@pytest.mark.parametrize("name", [*COMPONENTS, "many"])
+def test_weights_of_any_size_come_back_from_eta(name, rng):
+    components = COMPONENTS.get(name, f.Normal(mean=2.0 * np.arange(10), variance=1))
+    weights = rng.dirichlet([0.4] * len(components), 40) + 1e-9
+    p = f.Mixture(components=components, weights=weights / weights.sum(axis=1, keepdims=True))
+    assert_allclose(
+        p.family.from_expectation(p.expectation).weights, p.weights, rtol=1e-6, atol=1e-12
+    )
+
+
+def test_an_eta_beyond_all_weights():
+    with pytest.raises(ValueError, match=r"eta\[1\]"):
+        f.Mixture.family(components=f.Normal(mean=[0, 1], variance=1)).from_expectation(
+            [[0], [0.6]]
+        )
+
+
+def test_small_first_weights_of_two_cauchys():
+    family = f.Mixture.family(components=f.Cauchy(location=[0, 1e10], scale=1))
+    weights = np.array([[0.5, 0.5], [1e-17, 1], [2e-17, 1]])
+    mirrored = [family.member(weights=w).pairwise_kl() for w in (weights, weights[:, ::-1])]
+    assert_allclose(*mirrored)
+    assert mirrored[0][1, 2] > 0
+
+
+@pytest.mark.parametrize(
+    ("components", "integral"),
+    [
+        (f.Poisson(rate=[20, 2]), lambda p, q: p.renyi_divergence(q, 2)),
+        (f.Normal(mean=[0, 50], variance=1), lambda p, q: p.renyi_divergence(q, 2)),
+        (f.Normal(mean=0, variance=[3, 1]), lambda p, q: p.renyi_divergence(q, 2)),
+        (f.Normal(mean=[0, 10], variance=1), lambda p, q: p.fisher_information()),
+        (COMPONENTS["heavy and light"], lambda p, q: p.kl_divergence(q)),
+    ],
+)
+def test_an_integral_beyond_the_nodes_is_refused(components, integral):
+    with pytest.raises(ValueError, match="may be infinite"):
+        integral(*f.Mixture(components=components, weights=np.eye(2)))
+
+
+def test_chernoff_of_very_unequal_components():
+    components = f.Normal(mean=0, variance=[1, 1e-12])
+    found = ig.chernoff_information(*f.Mixture(components=components, weights=np.eye(2)))
+    assert_allclose(found.information, ig.chernoff_information(*components).information)
+
+
+def test_a_long_arc_is_right_or_refused():
+    def entropy(mean, t):
+        ends = {
+            "first": f.Normal(mean=0, variance=1),
+            "second": f.NormalMean(mean=mean, variance=1),
+        }
+        return f.BhattacharyyaArc(**ends, t=t).entropy()
+
+    assert_allclose(entropy(100, np.linspace(0, 1, 41)), stats.norm.entropy())
+    with pytest.raises(ValueError, match="cannot be found on their nodes"):
+        entropy(1e4, 0.1)
+
+
+def test_an_arc_beyond_its_ends_and_with_zeros():
+    p, q = f.BhattacharyyaArc(
+        first=f.Normal(mean=0, variance=1), second=f.Normal(mean=1, variance=1), t=[0.1, 0.9]
+    )
+    assert_allclose(p.renyi_divergence(q, 2), 0.64)
+    ends = f.Multinomial(n=5, probabilities=[[0, 0.5, 0.5], [0, 0.1, 0.9]])
+    middle = f.BhattacharyyaArc(first=ends[0], second=ends[1], t=0.5)
+    assert_allclose(middle.fisher_information(), 5 * 0.25 * 0.75 * np.log(9) ** 2)
+    with pytest.raises(ValueError, match=r"x\[0\].*both ends"):
+        f.BhattacharyyaArc.family(first=[0.5, 0.3, 0.2], second=[0, 0.1, 0.9]).fit([0, 1, 2])

@@ -68,6 +68,12 @@ def test_a_minimal_family_inherits_the_rest(rng):
         p.sample(3)
 
 
+def test_distant_members_of_a_numerical_family():
+    assert_allclose(Rayleigh(theta=[-1]).kl_divergence(Rayleigh(theta=[-1e14])), 1e14, rtol=1e-8)
+    far = Rayleigh(theta=[-1e200]).kl_divergence(Rayleigh(theta=[-2e200]))
+    assert_allclose(far, 1 - np.log(2), rtol=1e-7)
+
+
 def test_a_family_with_usual_parameters(rng):
     p = Pareto(least=2, index=[1, 2, 3, 5])
     f.check_laws(p)
@@ -84,7 +90,7 @@ def test_the_laws_catch_mistakes():
         def _kl(self, other):
             return Pareto._kl(other, self)
 
-    for kind, law in (WrongSampler, "samples have the mean"), (WrongOrder, "KL is Bregman's"):
+    for kind, law in (WrongSampler, "mean score of 0"), (WrongOrder, "KL is Bregman's"):
         with pytest.raises(AssertionError, match=law):
             f.check_laws(kind(least=1, index=[1, 2, 3, 5]))
 
@@ -132,6 +138,11 @@ MIXED = f.Independent(NORMAL[0], f.Poisson(rate=1))
         (lambda: f.Categorical.from_natural([np.inf, np.inf]), "theta is"),
         (lambda: NORMAL.renyi_divergence(NORMAL, -1), "order is -1"),
         (lambda: NORMAL.alpha_divergence(NORMAL, np.nan), "alpha is nan"),
+        (lambda: f.Independent(), "at least one factor"),
+        (lambda: f.Beta(a=1e308, b=1e308), "at most 1e300"),
+        (lambda: f.Weibull(shape=50, scale=1e7).score(1e7), "overflows"),
+        (lambda: f.Gamma(shape=0.002, rate=1).cumulant_free_kl(f.Gamma(shape=1, rate=1)), "at="),
+        (lambda: f.Categorical.family.accumulator().add([0, 1]).add([2]), "first block settled"),
         (lambda: NORMAL.sample(-1), "n is -1"),
         (lambda: f.FiniteFeatures.family(features=np.eye(3)[[0, 1, 2, 2]]), "leave one out"),
         (lambda: f.FiniteFeatures(features=[[0], [1]], base=[1], theta=[0]), "base has shape"),
@@ -169,7 +180,7 @@ def test_bad_values(call, message):
         (lambda: f.Cauchy.fit([1, 2, 3], prior=NORMAL), "no conjugate prior"),
         (lambda: f.Poisson.fit([1], prior=NORMAL), "member of Gamma"),
         (lambda: f.Independent(NORMAL, f.Cauchy(location=0, scale=1)), "exponential family"),
-        (lambda: f.Gamma.from_scipy(stats.norm()), "not a Gamma"),
+        (lambda: f.Gamma.from_scipy(stats.norm()), "not to Gamma"),
         (lambda: f.from_scipy(stats.t(3)), "'t' is not"),
         (lambda: NORMAL.logpdf(np.ma.masked_equal([0, 1], 1)), "masked"),
     ],

@@ -104,7 +104,8 @@ class Batch:
             batches[name] = batch_shape(arrays[name], name, self._shape_of(name))
             parameter.domain(self).check(arrays[name], name)
         broadcast_batches(batches)
-        self._values = {name: frozen(arrays[name]) for name in self._parameters}
+        parameters = self._parameters.items()
+        self._values = {name: frozen(p.domain(self).tidied(arrays[name])) for name, p in parameters}
         if any(type(value) not in (int, float, bool) for value in given.values()):
             self._single = gives_single(*[(given[name], arrays[name]) for name in given])
 

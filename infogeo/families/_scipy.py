@@ -99,7 +99,10 @@ def to_scipy(member: Any) -> Any:
 def _arguments(frozen: Any) -> dict[str, Any]:
     names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = {"loc": 0, "scale": 1} | dict(zip(names, frozen.args, strict=False)) | frozen.kwds
-    return {name: x if np.isscalar(x) else np.asarray(x) for name, x in given.items()}
+    return {
+        name: float(x) if np.ndim(x) == 0 else np.asarray(x, np.float64)
+        for name, x in given.items()
+    }
 
 
 def _from_table(table: Any, loc: Any) -> Any:

@@ -66,13 +66,16 @@ def refuse_runaway(valid: Array, kind: str, reason: str) -> None:
     if not valid.all():
         place = first_true(~valid)
         which = entry(" for the fit", place) if place else ""
-        raise ValueError(f"No {kind} has the greatest likelihood{which}: {reason}.")
+        raise ValueError(
+            f"No {kind} has the greatest likelihood{which}: {reason}. If that is not so, the observations "
+            "are too close together or too far apart for float64."
+        )
 
 
 class Accumulator(Generic[Member]):
     """What an exponential family needs to know of some weighted data, in constant memory.
 
-    It holds means, and spreads about those means, so data far from the origin lose nothing.
+    It holds means, and spreads about those means, so that nothing cancels far from the origin.
     Weights with further axes keep one summary for each, such as for each component of a mixture.
 
     Examples
@@ -88,6 +91,7 @@ class Accumulator(Generic[Member]):
         self.weight: Array = np.zeros(())
         self._moments: Any = None
         self._single = True
+        self._advice = ""
 
     @np.errstate(all="ignore")
     def add(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -95,7 +99,10 @@ class Accumulator(Generic[Member]):
         array = as_real(x, "x")
         family = self.family._for_data(array)
         blank = family._offering("statistic", "sufficient statistic")
-        data, weights = observations(blank, array, sample_weight)
+        try:
+            data, weights = observations(blank, array, sample_weight)
+        except ValueError as error:
+            raise ValueError(f"{error}{self._advice}") from None
         if blank._interior is not blank.support and not blank._interior.contains_all(array):
             _refuse_edge(blank, array, weights)
         batch = np.broadcast_shapes(data.shape[1 : weights.ndim], weights.shape[1:])
@@ -120,11 +127,10 @@ class Accumulator(Generic[Member]):
         if not isinstance(other, Accumulator):
             raise TypeError(f"other is {other!r}, but must be an accumulator.")
         if other._moments is not None:
-            unsettled = self._moments is None and self.family.kind is other.family.kind
-            if (
-                other.family(**self.family.structure) if unsettled else self.family
-            ) != other.family:
-                raise TypeError(f"other is of {other.family}, but this is of {self.family}.")
+            if not self.family._admits(other.family):
+                raise TypeError(
+                    f"other is of {other.family}, but this is of {self.family}.{self._advice}"
+                )
             self._absorb(other.family, [(other.weight, other._moments)], other._single)
         return self
 
@@ -135,6 +141,10 @@ class Accumulator(Generic[Member]):
             broadcast_batches({"so far": self.weight.shape, "added": parts[0][0].shape})
             parts = [(self.weight, self._moments), *parts]
         self.weight, self._moments = bayes.pool(family._blank, parts)
+        if family != self.family:
+            self._advice = (
+                f" The first block settled the family as {family}; you may fix it beforehand."
+            )
         self.family, self._single = family, self._single and single
 
     @np.errstate(all="ignore")

@@ -7,14 +7,13 @@ import numpy as np
 
 from infogeo._checks import Array
 from infogeo.families import _nodes
-from infogeo.families.categorical import Categorical, FromLogs
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import UNIT_INTERVAL, Domain
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.mixture import as_member, check_alike
-from infogeo.manifolds.potential import dot, minus
+from infogeo.manifolds.potential import dot, minus, times
 
 # At its ends the arc is continued by its limits, which keep to the support that both share.
 _LEAST_POWER = 1e-300
@@ -50,6 +49,16 @@ def find_exponent(p: Any, q: Any, target: Array) -> tuple[Array, Array, int]:
     return exponent.reshape(shape), miss(exponent, rows).reshape(shape), steps
 
 
+class _Shared(Domain):
+    requirement = "have a positive, finite density under both ends of the arc"
+
+    def __init__(self, arc: "BhattacharyyaArc") -> None:
+        self.arc = arc
+
+    def contains(self, x: Array) -> Array:
+        return np.isfinite(sum(self.arc._shared_logs(np.asarray(x, np.float64))))
+
+
 class BhattacharyyaArc(ClosedForm):
     """The one-parameter exponential family ∝ first**(1 - t) * second**t, for t from 0 to 1.
 
@@ -83,20 +92,30 @@ class BhattacharyyaArc(ClosedForm):
         points = None
         with np.errstate(all="ignore"):
             if not (isinstance(p, ExponentialFamily) and p.family == q.family):
-                points, _, log_masses = _nodes.exact([p, q])
-                p, q = (FromLogs.of(row) for row in log_masses)
+                nodes = _nodes.exact([p, q])
+                points, p, q = (
+                    nodes.points,
+                    *[_nodes.OnNodes.of(nodes, row) for row in nodes.log_masses],
+                )
             if p._skew(q, 0.5, 0.5) == np.inf:
                 raise ValueError("first and second have no mass in common, so no arc joins them.")
         return p, q, points
 
     @cached_property
     def _point(self) -> Any:
-        p, q, _ = self._ends
-        return p._between(q, *powers(self.t)[::-1])
+        p, q, points = self._ends
+        point = p._between(q, *powers(self.t)[::-1])
+        if points is not None:
+            point.nodes.check(point.probabilities)
+        return point
 
     @property
     def support(self) -> Domain:
         return self.first.support
+
+    @property
+    def _interior(self) -> Domain:
+        return _Shared(self)
 
     @property
     def event_shape(self) -> Shape:
@@ -126,7 +145,7 @@ class BhattacharyyaArc(ClosedForm):
 
     def _expectation(self) -> Array:
         p, q, _ = self._ends
-        return _mean_log_ratio(p, q, 1 - self.t)[..., None]
+        return minus(self._point._kl(p), self._point._kl(q))[..., None]
 
     def _from_expectation(self, eta: Array) -> Self:
         p, q, _ = self._ends
@@ -135,17 +154,14 @@ class BhattacharyyaArc(ClosedForm):
         return self._with(t=np.where(reached & np.isfinite(eta[..., 0]), 1 - exponent, np.nan))
 
     def _fisher_times(self, v: Array) -> Array:
-        p, q, _ = self._ends
-        if isinstance(p, Categorical):  # its θ may be infinite
-            masses, ratios = self._point.probabilities, q._logs - p._logs
-            variance = dot(masses, (ratios - dot(masses, ratios)[..., None]) ** 2)
-        else:
-            step = np.nan_to_num(q._natural() - p._natural(), posinf=0, neginf=0)
-            variance = dot(step, self._point._fisher_times(step))
-        return variance[..., None] * v
+        return self._point._variance_of_log_ratio(*self._ends[:2])[..., None] * v
 
     def _logpdf(self, x: Array) -> Array:
-        return self._point._logpdf(x) if self._ends[2] is None else super()._logpdf(x)
+        if self._ends[2] is None:
+            return self._point._logpdf(x)
+        first, second = self._shared_logs(x)
+        blend = times(1 - self.t, first) + times(self.t, second)
+        return np.where(first > -np.inf, blend, -np.inf) - self._cumulant()
 
     def _entropy(self) -> Array:
         points = self._ends[2]
@@ -155,6 +171,9 @@ class BhattacharyyaArc(ClosedForm):
 
     def _kl(self, other: Self) -> Array:
         return self._point._kl(other._point)
+
+    def _skew(self, other: Self, a: Any, b: Any) -> Array:
+        return self._point._skew(other._point, a, b)  # the member between may be beyond the ends
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
         x, points = self._point._sample(shape, rng), self._ends[2]

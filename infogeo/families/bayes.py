@@ -68,16 +68,23 @@ def pool(blank: Any, parts: list[tuple[Array, Any]]) -> tuple[Array, Any]:
     return np.asarray(total), blank._pool([moments for _, moments in parts], shares)
 
 
-def family_under(family: "Family[Any]", prior: Any) -> "Family[Any]":
-    """The family, with any open size settled by a prior, which must be one for it."""
+def sized_by(family: "Family[Any]", prior: Any) -> "Family[Any]":
+    """The family, with any open size settled by a prior."""
     if isinstance(prior, ConjugatePrior):
-        own: Family[Any] = prior.mode.family
-        if own.kind is not family.kind or own(**family.structure) != own:
-            raise TypeError(f"The prior is for {own}, not for {family}.")
-        return own
+        if not family._admits(prior.mode.family):
+            raise TypeError(f"The prior is for {prior.mode.family}, not for {family}.")
+        return prior.mode.family
     shape = getattr(prior, "event_shape", None)
-    if isinstance(shape, tuple) and shape:
-        family = family.kind._with_size(family, shape[0])
+    return (
+        family.kind._with_size(family, shape[0]) if isinstance(shape, tuple) and shape else family
+    )
+
+
+def family_under(family: "Family[Any]", prior: Any) -> "Family[Any]":
+    """The same, once the prior is known to be one for it."""
+    family = sized_by(family, prior)
+    if isinstance(prior, ConjugatePrior):
+        return family
     flat = family._offering("statistic", "conjugate prior")._flat_prior()
     if flat is None or type(prior) is not type(flat) or prior.family != flat.family:
         choices = "a ConjugatePrior" + ("" if flat is None else f" or a member of {flat.family}")

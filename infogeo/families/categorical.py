@@ -16,13 +16,21 @@ from infogeo.families._potentials import trials
 from infogeo.families.counts import binomial_rule
 from infogeo.families.dirichlet import Dirichlet
 from infogeo.families.distribution import Shape
-from infogeo.families.domains import COUNTS, SIMPLEX, Domain, FixedSum, integers_up_to, total
+from infogeo.families.domains import (
+    COUNTS,
+    SIMPLEX,
+    Domain,
+    FixedSum,
+    integers_up_to,
+    total,
+    with_first,
+)
 from infogeo.families.exponential import ExponentialFamily, Moments, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, number_of_trials
 from infogeo.log_sum_exp import log_softmax, softmax
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import EPS, dot, kl_from_logs
+from infogeo.manifolds.potential import EPS, dot
 from infogeo.manifolds.simplex import scores
 
 _MOST_OUTCOMES = 10**8  # that data may imply
@@ -91,8 +99,7 @@ class _Draws(ExponentialFamily):
         return self._with(probabilities=softmax(joined(np.where(ambiguous, np.nan, 0), theta), -1))
 
     def _from_expectation(self, eta: Array) -> Self:
-        left = 1 - total(eta)[..., None] / self.n
-        return self._with(probabilities=joined(left * (np.abs(left) > 2 * EPS), eta / self.n))
+        return self._with(probabilities=with_first(eta / self.n))
 
     def _fisher_times(self, v: Array) -> Array:
         return self.n * (self.probabilities * scores(self.probabilities, v))[..., 1:]
@@ -116,11 +123,17 @@ class _Draws(ExponentialFamily):
         finite = np.isfinite(logs.max(axis=-1, keepdims=True))
         return self._from_logs(np.where(finite, log_softmax(logs, -1), np.nan))
 
+    def _variance_of_log_ratio(self, p: Self, q: Self) -> Array:
+        ratios = np.where(self.probabilities > 0, q._logs - p._logs, 0)  # θ may be infinite
+        return self.n * dot(
+            self.probabilities, (ratios - dot(self.probabilities, ratios)[..., None]) ** 2
+        )
+
     def _moments(self) -> Moments:
         return Moments(self.n * self.probabilities)
 
     def _from_moments(self, moments: Moments) -> Self:
-        return self._with(probabilities=moments.mean / self.n)
+        return self._with(probabilities=moments.mean / total(moments.mean)[..., None])
 
     def _flat_prior(self) -> Dirichlet:
         return Dirichlet.family(dim=self.outcomes)._blank._with(
@@ -177,37 +190,6 @@ class Categorical(_Draws):
 
     def _summarise(self, x: Array, shares: Array) -> Moments:
         return Moments(histogram(x, shares, self.outcomes))
-
-
-class _Logarithms(Domain):
-    requirement = "be the logarithm of a probability"
-
-    def contains(self, x: Array) -> Array:
-        return x < np.inf
-
-
-class FromLogs(Categorical):
-    """For the library's own use: a categorical whose probabilities may be too small for float64."""
-
-    logs = Parameter(_Logarithms(), axes=1)
-
-    @classmethod
-    def of(cls, logs: Array) -> Self:
-        return cls.family(outcomes=logs.shape[-1])._blank._from_logs(logs)
-
-    @cached_property
-    def probabilities(self) -> Array:  # type: ignore[override]
-        return np.exp(self.logs)
-
-    @property
-    def _logs(self) -> Array:
-        return self.logs
-
-    def _from_logs(self, logs: Array) -> Self:
-        return self._with(logs=logs)
-
-    def _kl(self, other: Self) -> Array:
-        return kl_from_logs(self.probabilities, other.probabilities, self.logs, other.logs)
 
 
 class Multinomial(_Draws):

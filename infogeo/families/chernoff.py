@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from infogeo._checks import Result
+from infogeo._checks import Array, Result
 from infogeo.families.arc import BhattacharyyaArc, find_exponent, powers
 from infogeo.families.cauchy import Cauchy
 from infogeo.families.distribution import Distribution
-from infogeo.families.exponential import ExponentialFamily
+from infogeo.families.exponential import ExponentialFamily, stacked
 from infogeo.families.mixture import Mixture, as_member, is_list_of_members
 
 
@@ -58,21 +58,27 @@ def chernoff_information(p: Any, q: Any = None) -> ChernoffResult:
 def _of_pair(first: Any, second: Any) -> ChernoffResult:
     shape = first._against(second)
     p, q, point = first._wide, second._wide, None
-    if isinstance(p, Mixture):
-        p, q = p._on_nodes(), q._on_nodes()
-    if isinstance(p, Cauchy):  # every divergence is symmetric
-        exponent, miss, steps = np.full(shape, 0.5), np.zeros(shape), 0
-        information = p._skew(q, 0.5, 0.5)
-    else:
+    counts = [0]
+
+    def solve(p: Any, q: Any) -> Array:
         exponent, miss, steps = find_exponent(p, q, np.zeros(()))
-        information = p._skew(q, *powers(exponent))
+        counts.append(steps)
+        return stacked(p._skew(q, *powers(exponent)), exponent, miss)
+
+    if isinstance(p, Mixture):
+        found = p._sums.by_rows(lambda *w: solve(*map(p._on_nodes, w)), p.weights, q.weights)
+    elif isinstance(p, Cauchy):  # every divergence is symmetric
+        found = stacked(p._skew(q, 0.5, 0.5), 0.5, 0)
+    else:
+        found = solve(p, q)
+    information, exponent, miss = np.moveaxis(found, -1, 0)
     if isinstance(first, ExponentialFamily):
         point = p._split(q, *powers(exponent))[0]._published(first._is_single(second))
     elif not shape:
         point = BhattacharyyaArc(first=first, second=second, t=1 - exponent)
     residual = np.where((exponent > 0) & (exponent < 1), np.abs(miss), 0)
     numbers = [first._result(each, shape, second) for each in (information, exponent, residual)]
-    return ChernoffResult(numbers[0], numbers[1], point, numbers[2], steps)
+    return ChernoffResult(numbers[0], numbers[1], point, numbers[2], max(counts))
 
 
 def _among(hypotheses: Any) -> ChernoffResult:

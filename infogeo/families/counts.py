@@ -23,7 +23,7 @@ from infogeo.families.domains import (
     Interval,
     integers_up_to,
 )
-from infogeo.families.exponential import ExponentialFamily
+from infogeo.families.exponential import ExponentialFamily, Moments, stacked
 from infogeo.families.fields import Fixed, Parameter, number_of_trials, positive_number
 from infogeo.families.gamma import Gamma
 from infogeo.families.normal import LOG_TWO_PI
@@ -184,7 +184,7 @@ class Binomial(_Counts):
 
     def _skew(self, other: Self, a: Any, b: Any) -> Array:
         # Near 1 a probability has no digits to spare for the member between, but 1 - p has.
-        flip = self.probability + other.probability > 1
+        flip = (self.probability > 0.5) & (other.probability > 0.5)
         first, second = (
             p._with(probability=np.where(flip, 1 - p.probability, p.probability))
             for p in (self, other)
@@ -194,12 +194,20 @@ class Binomial(_Counts):
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
         return rng.binomial(self.n, self.probability, shape)
 
+    def _location(self, x: Array) -> Array:
+        return stacked(x, self.n - x)  # the failures too, which may be few among very many
+
+    def _moments(self) -> Moments:
+        return Moments(self.n * stacked(self.probability, 1 - self.probability))
+
+    def _from_moments(self, moments: Moments) -> Self:
+        return self._from_expectation(moments.mean[..., :1])
+
     def _flat_prior(self) -> Beta:
         return Beta._unchecked(a=0.0, b=0.0)
 
     def _posterior(self, prior: Beta, mean: Array, count: Array) -> Beta:
-        hits = mean[..., 0]
-        return prior._with(a=prior.a + count * hits, b=prior.b + count * (self.n - hits))
+        return prior._with(a=prior.a + count * mean[..., 0], b=prior.b + count * mean[..., 1])
 
     def _mode(self, prior: Beta) -> Self:
         return self._with(probability=prior.a / (prior.a + prior.b))

@@ -186,3 +186,13 @@ class VonMises(Transformed):
             self._base_family._blank._with(concentration=p.concentration) for p in (self, other)
         )
         return first._kl_at_angle(second, core.batches.versine(self.mean, other.mean))
+
+    def _skew(self, other: Self, a: Any, b: Any) -> Array:
+        # Turned so that one mean is 0, the directions keep the digits of a small angle.
+        halves = [core.batches.versine(self.mean + turn, other.mean) / 2 for turn in (0, np.pi)]
+        angle = 2 * np.arctan2(*np.sqrt(halves))
+        p, q = (
+            self._with(mean=m, concentration=x.concentration)
+            for m, x in [(0.0, self), (angle, other)]
+        )
+        return p._base._skew(q._base, a, b)

@@ -10,7 +10,15 @@ from infogeo._variants import core
 from infogeo.families._dirichlet_kl import dirichlet_kl, others
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
-from infogeo.families.domains import POSITIVE, SIMPLEX, UNIT_INTERVAL, FixedSum, Interval, total
+from infogeo.families.domains import (
+    POSITIVE,
+    SIMPLEX,
+    SUMMABLE,
+    UNIT_INTERVAL,
+    FixedSum,
+    Interval,
+    total,
+)
 from infogeo.families.exponential import Moments, stacked
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.gamma import trigamma
@@ -31,7 +39,7 @@ class Dirichlet(ClosedForm):
     array([2.768, 4.103, 2.768])
     """
 
-    concentration = Parameter(POSITIVE, axes=1)
+    concentration = Parameter(SUMMABLE, axes=1)
     dim = Size(least=2)
     support = SIMPLEX
     _interior = FixedSum("be positive and sum to 1", POSITIVE, 1)
@@ -141,8 +149,8 @@ class Dirichlet(ClosedForm):
 class Beta(Transformed):
     """x for which (x, 1 - x) is a Dirichlet with the concentration (a, b)."""
 
-    a = Parameter(POSITIVE)
-    b = Parameter(POSITIVE)
+    a = Parameter(SUMMABLE)
+    b = Parameter(SUMMABLE)
     support = UNIT_INTERVAL
     _interior = Interval("be above 0 and below 1", POSITIVE.low, np.nextafter(1, 0))
     _base_family = Dirichlet.family(dim=2)

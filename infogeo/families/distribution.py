@@ -1,6 +1,5 @@
 """What every member of every family can do, whether that is exponential or not."""
 
-import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
@@ -140,6 +139,8 @@ class Distribution(Batch, ABC):
         array = as_real(x, "x")
         shape = self._against_data(array)
         score = self._wide._score(np.asarray(array, np.float64))
+        if np.isnan(score).any():
+            raise ValueError("The score is undefined: an x is impossible, or t(x) overflows.")
         return self._result(score, shape + score.shape[-1:], (x, array))
 
     @np.errstate(all="ignore")
@@ -150,7 +151,12 @@ class Distribution(Batch, ABC):
         """
         sizes = tuple(count(size, "n", 0) for size in (n if isinstance(n, tuple | list) else [n]))
         x = np.asarray(self._wide._sample(sizes + self.batch_shape, np.random.default_rng(rng)))
-        return self._result(x, x.shape) if x.dtype.kind == "f" else x[()]
+        if x.dtype.kind != "f":
+            return x[()]
+        if self._single:  # what float32 cannot hold must stay in the support
+            limits = np.finfo(np.float32)
+            x = np.copysign(np.clip(np.abs(x), limits.smallest_subnormal * (x != 0), limits.max), x)
+        return self._result(x, x.shape)
 
     # Information
 
@@ -176,16 +182,24 @@ class Distribution(Batch, ABC):
         """KL(self[i]‖other[j]) at [i, j], for all i and j. `other` defaults to self."""
         other = self if other is None else other
         self._check_family(other)
-        first, second = self._flat(self.batch_shape), other._flat(other.batch_shape)
+        first, second = self._lined_up(), other._lined_up()
         shape = self.batch_shape + other.batch_shape
         return self._result(first._pairwise_kl(second).reshape(shape), shape, other)
 
+    def _lined_up(self) -> Self:
+        """Along one axis, on which a parameter that all the members share has a length of 1."""
+        shared = {n: np.shape(v) == self._shape_of(n) for n, v in self._values.items()}
+        flat = self._flat(self.batch_shape)._values
+        return self._with(**{n: v[:1] if shared[n] else v for n, v in flat.items()})
+
     def _pairwise_kl(self, other: Self) -> Array:
         result = np.empty((len(self), len(other)))
-        size = sum(math.prod(self._shape_of(name)) for name in self._parameters)
-        rows = _PAIRS // (size * len(other) + 1) + 1
+        own = [value for p in (self, other) for value in p._values.values() if len(value) > 1]
+        rows = _PAIRS // (sum(value[0].size for value in own) * len(other) + 1) + 1
         for start in range(0, len(self), rows):
-            result[start : start + rows] = self[start : start + rows, None]._kl(other)
+            slab = slice(start, start + rows)
+            values = {n: (v[slab] if len(v) > 1 else v)[:, None] for n, v in self._values.items()}
+            result[slab] = self._with(**values)._kl(other)
         return result
 
     def jeffreys_divergence(self, other: Self) -> Result:
@@ -248,5 +262,5 @@ class Distribution(Batch, ABC):
 
         member = from_scipy(frozen)
         if not isinstance(member, cls):
-            raise TypeError(f"That is a {type(member).__name__}, not a {cls.__name__}.")
+            raise TypeError(f"That belongs to {type(member).__name__}, not to {cls.__name__}.")
         return member

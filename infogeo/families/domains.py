@@ -9,7 +9,7 @@ from infogeo import _matrices
 from infogeo._checks import Array, OutsideDomain
 from infogeo._variants import core
 from infogeo.manifolds._arguments import refuse_unless
-from infogeo.manifolds.potential import throughout
+from infogeo.manifolds.potential import EPS, throughout
 
 _LARGEST = float(np.finfo(np.float64).max)
 _SMALLEST = float(np.finfo(np.float64).smallest_subnormal)
@@ -37,6 +37,10 @@ class Domain(ABC):
 
     def contains_all(self, x: Array) -> bool:
         return bool(self.contains(x).all())
+
+    def tidied(self, x: Array) -> Array:
+        """Values that belong, in the one form that the mathematics expects."""
+        return x
 
     def check(self, x: Array, name: str, reason: str = "") -> None:
         """Name the first value that does not belong."""
@@ -86,6 +90,7 @@ def above(low: float) -> Interval:
 REAL = Interval("be finite")
 ANGLES = Interval("be a finite angle", periodic=True)
 POSITIVE = Interval("be positive and finite", _SMALLEST)
+SUMMABLE = Interval("be positive, and at most 1e300", _SMALLEST, 1e300)
 NON_NEGATIVE = Interval("be non-negative and finite", 0)
 UNIT_INTERVAL = Interval("be from 0 to 1", 0, 1)
 COUNTS = Interval("be a non-negative integer", 0, whole=True)
@@ -99,17 +104,15 @@ class FixedSum(Domain):
     entries: Interval
     total: float
 
-    def _sum_fits(self, x: Array) -> Array:
+    def _sums(self, x: Array) -> Interval:
         slack = 0 if self.entries.whole else _tolerance(x)
-        return np.asarray(np.abs(total(x) - self.total) <= slack)
+        return Interval("", self.total - slack, self.total + slack)
 
     def contains(self, x: Array) -> Array:
-        return np.asarray(throughout(self.entries.contains(x)) & self._sum_fits(x))
+        return throughout(self.entries.contains(x)) & self._sums(x).contains(total(x))
 
     def contains_all(self, x: Array) -> bool:
-        slack = 0 if self.entries.whole else _tolerance(x)
-        sums = Interval("", self.total - slack, self.total + slack)
-        return self.entries.contains_all(x) and sums.contains_all(total(x))
+        return self.entries.contains_all(x) and self._sums(x).contains_all(total(x))
 
 
 class Sphere(Domain):
@@ -121,6 +124,9 @@ class Sphere(Domain):
 
 class PositiveDefinite(Domain):
     requirement = "be symmetric and positive definite"
+
+    def tidied(self, x: Array) -> Array:
+        return np.where(x == x.mT, x, _matrices.symmetrized(x))
 
     def contains(self, x: Array) -> Array:
         definite = _matrices.is_root(_matrices.cholesky(x))
@@ -135,6 +141,12 @@ class PositiveDefinite(Domain):
 def total(x: Array) -> Array:
     """The float64 sum along the last axis, at which NumPy is slow when that is short."""
     return np.asarray(core.batches.difference.summed(x, 0))
+
+
+def with_first(others: Array) -> Array:
+    """Probabilities, from all but the first. What is left for that may be only their rounding."""
+    left = 1 - total(others)[..., None]
+    return np.concatenate([np.where(np.abs(left) <= 2 * EPS, 0, left), others], axis=-1)
 
 
 SIMPLEX = FixedSum("be non-negative and sum to 1", NON_NEGATIVE, 1)

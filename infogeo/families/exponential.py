@@ -92,6 +92,13 @@ class ExponentialFamily(DuallyFlat):
         """k(x)."""
         return np.zeros(x.shape[: x.ndim - len(self.event_shape)])
 
+    def _checked_statistic(self, x: Array) -> Array:
+        statistic = np.asarray(self.statistic(x))
+        shape = (*x.shape[: x.ndim - len(self.event_shape)], self.family.manifold.dim)
+        if statistic.shape != shape:
+            raise ValueError(f"statistic must give the shape {shape}, but gave {statistic.shape}.")
+        return statistic
+
     def _natural(self) -> Array:
         return self._values["theta"]
 
@@ -104,11 +111,11 @@ class ExponentialFamily(DuallyFlat):
         return self.manifold.primal.value(self._natural())
 
     def _logpdf(self, x: Array) -> Array:
-        linear = dot(self._natural(), self.statistic(x))
+        linear = dot(self._natural(), self._checked_statistic(x))
         return np.asarray(linear - self._cumulant() + self.log_carrier(x))
 
     def _score(self, x: Array) -> Array:
-        return np.asarray(self.statistic(x) - self._expectation())
+        return self._checked_statistic(x) - self._expectation()
 
     def _entropy(self) -> Array:
         if type(self).log_carrier is not ExponentialFamily.log_carrier:
@@ -149,6 +156,11 @@ class ExponentialFamily(DuallyFlat):
         finite = np.isfinite(to_first) & np.isfinite(to_second)
         return np.where(finite, least, np.copysign(np.inf, a * b))
 
+    def _variance_of_log_ratio(self, p: Self, q: Self) -> Array:
+        """Under members between p and q."""
+        step = np.nan_to_num(q._natural() - p._natural(), posinf=0, neginf=0)
+        return dot(step, self._fisher_times(step))
+
     # Fitting. A summary is opaque to all but these methods.
 
     @property
@@ -157,7 +169,7 @@ class ExponentialFamily(DuallyFlat):
         return self.support
 
     def _location(self, x: Array) -> Array:
-        return self.statistic(x)
+        return self._checked_statistic(x)
 
     def _deviation(self, locations: Array, mean: Array) -> Array | None:
         """A Bregman divergence, if the family needs one: then the spreads of parts add up."""
@@ -189,7 +201,7 @@ class ExponentialFamily(DuallyFlat):
     @classmethod
     def _fit(cls, family: Family[Self], x: ArrayLike, weights: Any, prior: Any) -> Self:
         if prior is not None:
-            family = bayes.family_under(family, prior)
+            family = bayes.sized_by(family, prior)._for_data(as_real(x, "x"))
         return family.accumulator().add(x, weights).finish(prior)
 
     # Conjugate priors that are members of a family. See bayes.py.
@@ -230,7 +242,10 @@ class ExponentialFamily(DuallyFlat):
         p, q = self._wide, other._wide
         if at is None:
             points, weights = p[(None,) * (len(shape) - len(p.batch_shape))].sigma_points()
+            # The second term only makes up for the rounding of the points.
+            step = np.nan_to_num(q._natural() - p._natural(), posinf=0, neginf=0)
             values = average(minus(p._logpdf(points), q._logpdf(points)), weights)
+            values = values + dot(step, average(p._score(points), weights))
         else:
             x = np.asarray(as_real(at, "at"), np.float64)
             shape = np.broadcast_shapes(shape, p._against_data(x))

@@ -27,6 +27,14 @@ def _same(first: Any, second: Any) -> bool:
     return type(first) is type(second) and bool(first == second)
 
 
+def _admits(first: Any, second: Any) -> bool:
+    if isinstance(first, Family):
+        return isinstance(second, Family) and first._admits(second)
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        return len(first) == len(second) and all(map(_admits, first, second))
+    return _same(first, second)
+
+
 class Family(Generic[Member]):
     """All the members of one kind with the same fixed structure.
 
@@ -55,6 +63,11 @@ class Family(Generic[Member]):
             and self.structure.keys() == other.structure.keys()
             and all(_same(value, other.structure[name]) for name, value in self.structure.items())
         )
+
+    def _admits(self, other: "Family[Any]") -> bool:
+        """Whether the other is this family, perhaps with more of its structure settled."""
+        own = self.structure.items()
+        return self.kind is other.kind and all(_admits(v, other.structure.get(n)) for n, v in own)
 
     def __hash__(self) -> int:
         return hash(self.kind)
@@ -127,7 +140,7 @@ class Family(Generic[Member]):
 
     def statistic(self, x: ArrayLike) -> Result:
         """t(x), in the density exp(θ·t(x) - F(θ) + k(x))."""
-        return self._of_data(x, "statistic", "sufficient statistic")
+        return self._of_data(x, "_checked_statistic", "sufficient statistic")
 
     def log_carrier(self, x: ArrayLike) -> Result:
         """k(x), in the density exp(θ·t(x) - F(θ) + k(x))."""

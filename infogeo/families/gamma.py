@@ -102,7 +102,7 @@ class Gamma(ClosedForm):
         return Moments(full.shape / full.rate, -core.batches.digamma_rest(full.shape))
 
     def _from_moments(self, moments: Moments) -> Self:
-        shape = core.batches.wishart_least_shape(moments.spread, 1)
+        shape = core.batches.wishart_least_shape(moments.spread, 1)  # a gamma is a 1 by 1 Wishart
         return self._with(shape=shape, rate=shape / moments.mean)
 
 

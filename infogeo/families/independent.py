@@ -62,7 +62,7 @@ class Independent(ExponentialFamily):
 
     def __init__(self, *factors: ExponentialFamily) -> None:
         check_members(factors)
-        self.family = type(self).family(*factors)
+        self.family = type(self).family(families=factors)
         broadcast_batches({f"factor {i}": f.batch_shape for i, f in enumerate(factors)})
         self._values = self._of(factors)._values
         votes = {factor._single for factor in factors} - {None}
@@ -76,14 +76,16 @@ class Independent(ExponentialFamily):
     def _settle_by_data(cls, family: Family[Self], x: Array) -> Family[Self]:
         settled, column = [], 0
         for factor in family._blank.families:
-            # A factor with an open size is one of a single column, such as Categorical.
-            if x.ndim and column < x.shape[-1] and factor.kind.event_shape is cls._scalar_event:
+            # Only a factor that keeps the default event shape, one number, knows its columns.
+            if (
+                x.ndim
+                and column < x.shape[-1]
+                and factor.kind.event_shape is ExponentialFamily.event_shape
+            ):
                 factor = factor._for_data(x[..., column])
             settled.append(factor)
             column += math.prod(factor._blank.event_shape)
         return family if tuple(settled) == family._blank.families else family(*settled)
-
-    _scalar_event = ExponentialFamily.event_shape
 
     def _of(self, factors: Any) -> Self:
         pairs = ((i, f._values) for i, f in enumerate(factors))
@@ -196,6 +198,9 @@ class Independent(ExponentialFamily):
 
     def _skew(self, other: Self, a: Any, b: Any) -> Array:
         return self._sum("_skew", other._factors, *[[x] * len(self._factors) for x in (a, b)])
+
+    def _variance_of_log_ratio(self, p: Self, q: Self) -> Array:
+        return self._sum("_variance_of_log_ratio", p._factors, q._factors)
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
         return self._rows([factor._sample(shape, rng) for factor in self._factors])

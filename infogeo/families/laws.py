@@ -1,4 +1,4 @@
-"""The identities that hold in every exponential family, as a check for one of your own."""
+"""The identities that hold in every family, as a check for one of your own."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array
+from infogeo.families.distribution import Distribution
 from infogeo.families.exponential import ExponentialFamily
+from infogeo.families.flat import DuallyFlat
 from infogeo.manifolds import laws
 
 _DRAWS = 4000
@@ -24,6 +26,9 @@ def _laws(p: Any, x: Array) -> Iterator[tuple[str, list[Array]]]:
         [family.from_expectation(eta).natural, -other, other - theta],
     )
     yield "the Fisher information is the metric", [p.fisher_information(), -M.metric(theta)]
+    if not isinstance(p, ExponentialFamily):
+        yield "KL is Bregman's", [p.kl_divergence(q), -M.bregman_divergence(theta, other)]
+        return
     yield "KL is Bregman's, reversed", [p.kl_divergence(q), -M.bregman_divergence(other, theta)]
     jensen = M.jensen_divergence(theta, other, 0.75)
     yield "Rényi's divergence is Jensen's gap", [0.75 * p.renyi_divergence(q, 0.25), -jensen]
@@ -37,14 +42,17 @@ def _laws(p: Any, x: Array) -> Iterator[tuple[str, list[Array]]]:
 def _sampling_laws(p: Any, rng: np.random.Generator) -> Iterator[tuple[str, Array]]:
     """Each law, with draws whose mean along axis 0 is zero."""
     x = p.sample(_DRAWS, rng)
-    yield "samples have the mean statistic eta", p.score(x)
+    yield "samples have a mean score of 0", p.score(x)
+    q = p[np.roll(np.arange(len(p)), 1)]
+    if not isinstance(p, ExponentialFamily):
+        yield "KL is the mean log-ratio", p.logpdf(x) - q.logpdf(x) - p.kl_divergence(q)
     try:
         yield "the entropy is the mean of -logpdf", p.logpdf(x) + p.entropy()
     except NotImplementedError:
         return
 
 
-def check_laws(members: ExponentialFamily, x: ArrayLike | None = None, rtol: float = 1e-6) -> None:
+def check_laws(members: Distribution, x: ArrayLike | None = None, rtol: float = 1e-6) -> None:
     """Raise AssertionError, naming the law and the member, if the family breaks a law.
 
     `members` is a batch of at least four distinct members away from the family's edges. The laws
@@ -55,12 +63,13 @@ def check_laws(members: ExponentialFamily, x: ArrayLike | None = None, rtol: flo
     --------
     >>> ig.families.check_laws(ig.families.Gamma(shape=[1, 2, 3, 4], rate=[2, 1, 4, 3]))
     """
-    if not isinstance(members, ExponentialFamily) or len(members.batch_shape) != 1:
-        raise TypeError("members must be a batch, with one axis, from an exponential family.")
+    if not isinstance(members, Distribution) or len(members.batch_shape) != 1:
+        raise TypeError("members must be a batch, with one axis, from a family.")
     p, rng = members._wide, np.random.default_rng(0)
-    laws.check_laws(p.family.manifold, p.natural, rtol)
-    laws.require(_laws(p, p.sample(rng=rng) if x is None else np.asarray(x)), "members", rtol)
-    for law, draws in _sampling_laws(p, rng) if x is None else ():
+    if isinstance(p, DuallyFlat):
+        laws.check_laws(p.family.manifold, p.natural, rtol)
+        laws.require(_laws(p, p.sample(rng=rng) if x is None else np.asarray(x)), "members", rtol)
+    for law, draws in _sampling_laws(p, rng) if x is None or not isinstance(p, DuallyFlat) else ():
         deviations = np.abs(draws.mean(axis=0)) / (draws.std(axis=0) / np.sqrt(_DRAWS) + rtol)
         if (deviations > 6).any():
             raise AssertionError(f"The law fails by {deviations.max():.1f} standard errors: {law}.")

@@ -7,17 +7,17 @@ import numpy as np
 
 from infogeo._checks import Array, as_real
 from infogeo.families import _nodes
-from infogeo.families._entropies import NegativeEntropy, SummedEntropy, Sums, TwoCauchy, all_weights
-from infogeo.families.categorical import Categorical, FromLogs, draw
+from infogeo.families._entropies import Conjugate, NegativeEntropy, Summed, TwoCauchy
+from infogeo.families.categorical import Categorical, draw
 from infogeo.families.cauchy import Cauchy
 from infogeo.families.distribution import Distribution, Shape
-from infogeo.families.domains import SIMPLEX, Domain
+from infogeo.families.domains import SIMPLEX, Domain, with_first
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.flat import DuallyFlat
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds._arguments import count
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.numerical import Conjugate
+from infogeo.manifolds.potential import dot
 
 
 def as_member(given: Any, name: str) -> Any:
@@ -95,30 +95,27 @@ class Mixture(DuallyFlat):
         return self.family._blank._members if self._values else [c._wide for c in self.components]
 
     @cached_property
-    def _sums(self) -> Sums:
+    @np.errstate(all="ignore")
+    def _sums(self) -> Summed:
         if self._values:
             return self.family._blank._sums
-        with np.errstate(all="ignore"):
-            if self.samples is None:
-                return Sums(_nodes.exact(self._members))
-            return Sums(_nodes.sampled(self._members, self.samples, self.rng or 0))
-
-    @property
-    def _has_closed_form(self) -> bool:
-        return self.samples is None and [type(c) for c in self._members] == [Cauchy, Cauchy]
+        if self.samples is None:
+            return Summed(_nodes.exact(self._members))
+        return Summed(_nodes.sampled(self._members, self.samples, self.rng or 0))
 
     @cached_property
+    def _potential(self) -> NegativeEntropy:
+        if self.samples is None and [type(c) for c in self._members] == [Cauchy, Cauchy]:
+            return TwoCauchy(*self._members)
+        return self._sums
+
+    @cached_property
+    @np.errstate(all="ignore")
     def manifold(self) -> BregmanManifold:
         if self._values:
             return self.family.manifold
-        if self._has_closed_form:
-            two = TwoCauchy(*self._members)
-            primal = NegativeEntropy(1, two.value, two.gradient, two.hessian)
-        else:
-            primal = SummedEntropy(self._sums)
-        conjugate = Conjugate(primal)
-        conjugate.requirement = "be the gradient of the negative entropy at some positive weights"
-        return BregmanManifold(primal, conjugate, e_flat="expectation")
+        self._potential.check_convex()
+        return BregmanManifold(self._potential, Conjugate(self._potential), e_flat="expectation")
 
     @property
     def support(self) -> Domain:
@@ -132,7 +129,13 @@ class Mixture(DuallyFlat):
         return self.weights[..., 1:]
 
     def _from_natural(self, theta: Array) -> Self:
-        return self._with(weights=all_weights(theta))
+        return self._with(weights=with_first(theta))
+
+    def _expectation(self) -> Array:
+        return self._potential.slopes(self.weights)
+
+    def _from_expectation(self, eta: Array) -> Self:
+        return self._with(weights=Conjugate(self._potential).weights(eta))
 
     def _log_components(self, x: Array) -> Array:
         return np.stack([member._logpdf(x) for member in self._members], axis=-1)
@@ -141,25 +144,27 @@ class Mixture(DuallyFlat):
         return logsumexp(self._log_components(x), -1, weights=self.weights)
 
     def _score(self, x: Array) -> Array:
-        ratios = np.exp(self._log_components(x) - self._logpdf(x)[..., None])
+        logs = self._log_components(x)
+        logs -= logs.max(axis=-1, keepdims=True)
+        ratios = np.exp(logs - logsumexp(logs, -1, weights=self.weights, keepdims=True))
         return ratios[..., 1:] - ratios[..., :1]
 
+    def _fisher(self) -> Array:
+        return self._potential.metric(self.weights)
+
     def _entropy(self) -> Array:
-        return -self.manifold.primal.value(self._natural())
+        return 0 - dot(self.weights, self._potential.mean_logs(self.weights))
 
     def _kl(self, other: Self) -> Array:
-        if self._has_closed_form:
-            return self.manifold.primal.divergence(self._natural(), other._natural())
-        return self._sums.kl(self.weights, other.weights)
+        return self._potential.kl(self.weights, other.weights)
 
-    def _on_nodes(self) -> FromLogs:
-        """The finite distributions that stand for the members in every integral."""
-        return FromLogs.of(self._sums.log_mixture(self.weights))
+    def _on_nodes(self, weights: Array) -> _nodes.OnNodes:
+        """The finite distributions that stand for members in every integral."""
+        return _nodes.OnNodes.of(self._sums.nodes, self._sums.log_mixture(weights))
 
     def _skew(self, other: Self, a: float, b: float) -> Array:
         def work(first: Array, second: Array) -> Array:
-            p, q = (self._with(weights=weights)._on_nodes() for weights in (first, second))
-            return p._skew(q, a, b)
+            return self._on_nodes(first)._skew(self._on_nodes(second), a, b)
 
         return self._sums.by_rows(work, self.weights, other.weights)
 

@@ -117,10 +117,11 @@ class MultivariateNormal(ClosedForm):
 
     def _between(self, other: Self, a: Any, b: Any) -> Self:
         a, b = np.asarray(a)[..., None, None], np.asarray(b)[..., None, None]
-        root = _matrices.cholesky(b * self.covariance + a * other.covariance)
-        gain = _matrices.solve(root, self.covariance).mT
-        mean = self.mean + _apply(b * gain, other.mean - self.mean)
-        return self._with(mean=mean, covariance=symmetrized(gain @ other.covariance))
+        precision = a * _matrices.inverse(self._root) + b * _matrices.inverse(other._root)
+        root = _matrices.cholesky(precision)
+        pull = b * _matrices.solve(other._root, (other.mean - self.mean)[..., None])
+        mean = self.mean + _matrices.solve(root, pull)[..., 0]
+        return self._with(mean=mean, covariance=symmetrized(_matrices.inverse(root)))
 
     def _skew(self, other: Self, a: Any, b: Any) -> Array:
         return centred_skew(self, other, a, b)

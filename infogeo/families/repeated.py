@@ -150,6 +150,9 @@ class Repeated(ExponentialFamily):
         a, b = np.asarray(a)[..., None], np.asarray(b)[..., None]
         return total(self._copies._skew(other._copies, a, b))
 
+    def _variance_of_log_ratio(self, p: Self, q: Self) -> Array:
+        return total(self._copies._variance_of_log_ratio(p._copies, q._copies))
+
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
         return self._copies._sample((*shape, self.dim), rng)
 

@@ -51,6 +51,10 @@ class Transformed(ExponentialFamily):
     def log_carrier(self, x: Array) -> Array:
         return np.asarray(self._base.log_carrier(self._forward(x)) + self._log_jacobian(x))
 
+    def _logpdf(self, x: Array) -> Array:
+        x = np.asarray(x, np.float64)
+        return self._base._logpdf(self._forward(x)) + self._log_jacobian(x)
+
     def _natural(self) -> Array:
         return np.asarray(self._base._natural())
 

@@ -67,6 +67,7 @@ class Wishart(ClosedForm):
         return np.sqrt(self.df)[..., None, None] * self._root
 
     def statistic(self, x: Array) -> Array:
+        x = self._location(x)
         return joined(pack(x), log_det(cholesky(x))[..., None])
 
     def _natural(self) -> Array:
@@ -132,7 +133,7 @@ class Wishart(ClosedForm):
         return two_points(mean, spread[..., None, None] / self.dim)
 
     def _location(self, x: Array) -> Array:
-        return x
+        return POSITIVE_DEFINITE.tidied(x)
 
     def _deviation(self, locations: Array, mean: Array) -> Array:
         root = cholesky(mean)

@@ -129,7 +129,10 @@ class Potential(ABC):
         if doubtful.any():
             x, y = (point[doubtful] for point in np.broadcast_arrays(x, y))
             coarse, fine = (self._integrate_curvature(x, y, count) for count in (3, 6))
-            better = np.abs(fine - coarse) <= np.broadcast_to(error, result.shape)[doubtful]
+            slack = np.broadcast_to(error, result.shape)[doubtful]
+            better = (np.abs(fine - coarse) <= slack) & (
+                np.abs(fine - result[doubtful]) <= 16 * slack
+            )
             result[doubtful] = np.where(better | (x == y).all(axis=-1), fine, result[doubtful])
         return np.asarray(np.maximum(result, 0))
 

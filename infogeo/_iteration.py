@@ -1,0 +1,225 @@
+"""The driver of every iteration: stopping, acceleration, history, progress and callbacks."""
+
+import operator
+import warnings
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
+
+import numpy as np
+
+from infogeo._checks import Array, real_parameter
+
+State = TypeVar("State")
+
+_MEMORY = 12
+_ROUNDING = 16 * np.finfo(np.float64).eps
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver stopped before it reached its tolerance."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """How a solver ended."""
+
+    converged: bool
+    n_iter: int
+    #: What was compared with the tolerance. Each solver says what that is.
+    residual: Any
+    #: The objective after each iteration.
+    history: Array
+
+
+class Status(NamedTuple):
+    """What a callback is given after each iteration. It may return True to stop the solver."""
+
+    n_iter: int
+    objective: float
+    residual: float
+
+
+class Options(TypedDict, total=False):
+    """What every solver takes, beside its tolerance."""
+
+    max_iter: int
+    callback: Callable[[Status], Any] | None
+    progress: bool
+
+
+class Step(NamedTuple, Generic[State]):
+    """One step from some state."""
+
+    state: State
+    #: To be minimised. It may be that of either state, as long as it is always the same one.
+    objective: float
+    #: If None, it is the relative distance left to go, estimated from how the steps shrink.
+    residual: float | None = None
+    #: The size of the objective's terms, if they may cancel.
+    size: float = 0
+
+
+class Chart(NamedTuple, Generic[State]):
+    """States as vectors, for extrapolation. Entries that are not finite are left alone."""
+
+    to_vector: Callable[[State], Array]
+    #: It is also given a state to take shapes from. It may return None outside the domain.
+    from_vector: Callable[[Array, State], State | None]
+    weights: Any = 1.0
+
+
+ARRAYS: Chart[Array] = Chart(np.ravel, lambda vector, like: vector.reshape(like.shape))
+
+
+class Run(NamedTuple, Generic[State]):
+    before: State  # the last state stepped from
+    after: State
+    report: dict[str, Any]  # the fields of a `Report`
+
+
+class _Secants:
+    """Anderson's method: the combination of recent steps whose own step is the shortest."""
+
+    def __init__(self, chart: Chart[Any]) -> None:
+        self.chart = chart
+        self.pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+        self.gains: deque[float] = deque([1.0], maxlen=_MEMORY)
+        self.finite = np.zeros(0, bool)
+        self.trust = 1.0
+
+    def record(self, before: Any, after: Any) -> None:
+        start, self.end = self.chart.to_vector(before), self.chart.to_vector(after)
+        finite = np.isfinite(self.end)
+        if start.shape != finite.shape or not np.isfinite(start[finite]).all():
+            self.finite, self.point, self.move = np.zeros(0, bool), np.ones(1), np.full(1, np.inf)
+            self.pairs.clear()
+            return
+        weights = np.broadcast_to(self.chart.weights, finite.shape)[finite]
+        point, move = self.end[finite], weights * (self.end[finite] - start[finite])
+        if not np.array_equal(finite, self.finite):
+            self.pairs.clear()
+        elif 0 < (length := np.linalg.norm(move - self.move)) < np.inf:
+            self.pairs.append(((point - self.point) / length, (move - self.move) / length))
+            self.gains.append(1 + float(np.linalg.norm(weights * self.pairs[-1][0])))
+        self.finite, self.point, self.move = finite, point, move
+        self.scale = max(getattr(self, "scale", 0), float(np.linalg.norm(weights * point)))
+
+    def distance_left(self) -> float:
+        """A slow iteration has far to go even when its steps are short."""
+        length, scale = float(np.linalg.norm(self.move)), getattr(self, "scale", 0)
+        if length <= _ROUNDING * scale:
+            return length and length / scale
+        return length * max(self.gains) / scale if self.pairs and scale else np.inf
+
+    def extrapolate(self, like: Any) -> Any:
+        if not self.pairs:
+            return None
+        points, moves = (np.array(each) for each in zip(*self.pairs, strict=True))
+        shares = np.linalg.solve(moves @ moves.T + 1e-10 * np.eye(len(moves)), moves @ self.move)
+        vector = np.array(self.end, np.float64)
+        vector[self.finite] -= self.trust * (shares @ points)
+        return self.chart.from_vector(vector, like)
+
+    def judge(self, accepted: bool) -> None:
+        self.trust = min(2 * self.trust, 1) if accepted else max(self.trust / 4, 1e-6)
+
+
+def _attempt(step: Callable[[State], Step[State]], state: State, last: Step[State]) -> Any:
+    """The step from an extrapolated state, if that is in the domain and does no worse."""
+    try:
+        with np.errstate(all="ignore"):
+            taken = step(state)
+    except (ValueError, ArithmeticError):
+        return None
+    rounding = _ROUNDING * max(abs(last.objective), last.size)
+    return taken if -np.inf < taken.objective <= last.objective + rounding else None
+
+
+def iterate(
+    step: Callable[[State], Step[State]],
+    start: State,
+    *,
+    name: str | None,
+    tol: float,
+    chart: Chart[State] | None = None,
+    accelerate: bool = True,
+    max_iter: int = 1000,
+    callback: Callable[[Status], Any] | None = None,
+    progress: bool = False,
+) -> Run[State]:
+    """Step until the residual is at most `tol`. If it stops short it warns, unless it has no name.
+
+    With a chart, it tries an extrapolated state before each plain step, and keeps it unless the
+    objective rises. Plain steps are always kept, so they need not be monotone, and they may change
+    the size of the state.
+    """
+    if not real_parameter(tol, "tol") >= 0:
+        raise ValueError(f"tol is {tol}, but must be at least 0.")
+    if operator.index(max_iter) < 1:
+        raise ValueError(f"max_iter is {max_iter}, but must be at least 1.")
+    secants = _Secants(chart) if chart else None
+    history: list[float] = []
+    state, taken = start, step(start)
+    with _Bar(name if progress else None) as bar:
+        while True:
+            if secants:
+                secants.record(state, taken.state)
+            residual = (
+                secants.distance_left() if taken.residual is None and secants else taken.residual
+            )
+            assert residual is not None
+            history.append(float(taken.objective))
+            status = Status(len(history), history[-1], float(residual))
+            bar.show(status)
+            stopped = bool(callback and callback(status))
+            if residual <= tol or stopped or len(history) == max_iter:
+                break
+            leap = secants.extrapolate(taken.state) if secants and accelerate else None
+            better = None if leap is None else _attempt(step, leap, taken)
+            if secants and accelerate and secants.pairs:
+                secants.judge(better is not None)
+            state, taken = (leap, better) if better else (taken.state, step(taken.state))
+
+    converged = bool(residual <= tol)
+    if name and not (converged or stopped):
+        warn(
+            f"{name} stopped after {len(history)} iterations at a residual of {residual:.3g}, above tol={tol:g}."
+        )
+    report = {"converged": converged, "n_iter": len(history), "residual": status.residual}
+    return Run(state, taken.state, report | {"history": np.array(history)})
+
+
+def warn(message: str) -> None:
+    """Point at the user's line."""
+    import inspect
+
+    frame, level, ours = inspect.currentframe(), 1, (str(Path(__file__).parent), np.__path__[0])
+    while frame and frame.f_code.co_filename.startswith(ours):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+
+
+class _Bar:
+    def __init__(self, name: str | None) -> None:
+        self.bar = None
+        if name:
+            from tqdm.auto import tqdm
+
+            self.bar = tqdm(desc=name)
+
+    def __enter__(self) -> "_Bar":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+    def show(self, status: Status) -> None:
+        if self.bar is not None:
+            self.bar.set_postfix(
+                objective=status.objective, residual=status.residual, refresh=False
+            )
+            self.bar.update()

@@ -1,0 +1,159 @@
+"""The minimisations behind a projection. The point is known by its dual coordinates, y."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infogeo._checks import Array
+from infogeo._descent import Local
+from infogeo._differences import jacobian, safe_steps
+from infogeo._matrices import symmetrized
+from infogeo.manifolds._domain import stand_in, where_inside
+from infogeo.manifolds.potential import Potential, dot, minus, times
+from infogeo.projections._space import Side
+
+
+class Foot(NamedTuple):
+    x: Array
+    y: Array
+    residual: Array
+    found: Array
+    report: dict[str, Any]
+    parameters: Array | None = None
+
+    def where(self, chosen: Array, other: "Foot") -> "Foot":
+        """This foot where chosen, and the other elsewhere."""
+        x, y = (np.where(chosen[..., None], a, b) for a, b in zip(self[:2], other[:2], strict=True))
+        residual, found = (
+            np.where(chosen, a, b) for a, b in zip(self[2:4], other[2:4], strict=True)
+        )
+        return Foot(x, y, residual, found, self.report)
+
+
+def gradient_where(potential: Potential, x: Array, usable: Array) -> Array:
+    return potential.gradient(stand_in(x, usable)) if usable.any() else np.full(x.shape, np.nan)
+
+
+def _finite_size(x: Array) -> Array:
+    return np.where(np.isfinite(x), np.abs(x), 0)
+
+
+def _metric_along(potential: Potential, x: Array, directions: Array) -> Array:
+    """directions @ Hessian, with the directions along the axis before the last."""
+    moved = np.moveaxis(np.broadcast_to(directions, x.shape[:-1] + directions.shape[-2:]), -2, 0)
+    return np.moveaxis(potential.hessian_times(x, moved), 0, -2)
+
+
+class Along:
+    """Minimise potential(origin + u @ directions) - pull·u, which is convex.
+
+    With a set's own directions, that is the projection itself. With its normals, in the dual
+    coordinates, it is the problem for the multipliers.
+    """
+
+    def __init__(self, potential: Potential, origin: Array, directions: Array, pull: Array) -> None:
+        self.potential, self.origin, self.directions, self.pull = (
+            potential,
+            origin,
+            directions,
+            pull,
+        )
+        self.start = np.zeros(
+            np.broadcast_shapes((*origin.shape[:-1], 1), directions.shape[:-1], pull.shape)
+        )
+        self.usable = np.isfinite(self.value(self.start)[0])
+
+    def point(self, u: Array) -> Array:
+        return self.origin + (u[..., None, :] @ self.directions)[..., 0, :]
+
+    def value(self, u: Array) -> tuple[Array, Array]:
+        height = where_inside(self.potential, self.potential.value, self.point(u))
+        value = height - np.vecdot(self.pull, u)
+        return np.where(np.isnan(value), np.inf, value), np.abs(height) + np.abs(self.pull * u).sum(
+            -1
+        )
+
+    def expand(self, u: Array) -> Local:
+        x = stand_in(self.point(u), self.usable)
+        slope, bent = self.potential.gradient(x), _metric_along(self.potential, x, self.directions)
+        rounding = (
+            _finite_size(self.origin)
+            + (np.abs(u)[..., None, :] @ np.abs(self.directions))[..., 0, :]
+        )
+        terms = times(self.directions, slope[..., None, :])
+        size = (
+            np.abs(terms).sum(-1)
+            + np.abs(self.pull)
+            + dot(np.abs(bent), rounding[..., None, :]) / 64
+        )
+        curvature = np.nan_to_num(bent, posinf=0, neginf=0) @ self.directions.mT
+        return Local(terms.sum(-1) - self.pull, size, [curvature])
+
+
+class OnModel:
+    """Minimise the divergence over a model, which gives either coordinates from its parameters."""
+
+    def __init__(
+        self,
+        side: Side,
+        y: Array,
+        is_own: bool,
+        model: Callable[[Array], Array],
+        tangents: Callable[[Array], Array] | None,
+        steps: Array | None = None,
+    ) -> None:
+        self.y, self.is_own, self.model, self.given_tangents = y, is_own, model, tangents
+        self.given_steps = steps
+        self.potential = side.own if is_own else side.other
+
+    def value(self, u: Array) -> tuple[Array, Array]:
+        point = self.model(u)
+        if not self.is_own:
+            value = where_inside(
+                self.potential, lambda z: self.potential.divergence(self.y, z), point
+            )
+            return value, 100 * value
+        height, pull = where_inside(self.potential, self.potential.value, point), dot(self.y, point)
+        value = height - pull
+        return np.where(np.isfinite(value), value, np.inf), np.abs(height) + np.abs(pull)
+
+    def _steps(self, u: Array) -> Array:
+        """For differences: short enough for every coordinate of the model to be nearly quadratic."""
+
+        def summary(rows: Array) -> Array:
+            point = self.model(rows)
+            return np.where(np.isinf(point), 0, point) @ np.linspace(1, 2, point.shape[-1])
+
+        return safe_steps(summary, u.reshape(-1, u.shape[-1])).reshape(u.shape) / 2
+
+    def _tangents(self, u: Array, steps: Array) -> Array:
+        if self.given_tangents:
+            return self.given_tangents(u)
+        rows = u.reshape(-1, u.shape[-1])
+        found = jacobian(self.model, rows, np.broadcast_to(steps, u.shape).reshape(rows.shape), 5)
+        return np.nan_to_num(found, nan=0).reshape(*u.shape, -1)
+
+    def _slope(self, u: Array, steps: Array) -> Local:
+        point, tangents = self.model(u), self._tangents(u, steps)
+        allowed = np.isfinite(where_inside(self.potential, self.potential.value, point))
+        if not allowed.any():
+            return Local(np.full(u.shape, np.nan), np.ones(u.shape), [tangents @ tangents.mT])
+        point = stand_in(point, allowed)
+        bent = _metric_along(self.potential, point, tangents)
+        # How far the point is from y, and what a step along each tangent makes of that
+        here, lever = (self.potential.gradient(point), tangents) if self.is_own else (point, bent)
+        gradient = dot(lever, minus(here, self.y)[..., None, :])
+        size = dot(np.abs(lever), (_finite_size(here) + _finite_size(self.y))[..., None, :])
+        fisher = np.nan_to_num(bent, posinf=0, neginf=0) @ tangents.mT
+        size += np.vecdot(np.abs(fisher), (np.abs(u) + steps / 1e3)[..., None, :])
+        return Local(np.where(allowed[..., None], gradient, np.nan), size, [fisher])
+
+    def expand(self, u: Array) -> Local:
+        steps = self._steps(u) if self.given_steps is None else self.given_steps
+        local = self._slope(u, steps)
+        # The model's own curvature, which Fisher's matrix leaves out, by a rough difference
+        nudges = np.moveaxis(steps[..., None] * np.eye(u.shape[-1]) / 1e4, -2, 0)
+        rises = [self._slope(u + nudge, steps).gradient - local.gradient for nudge in nudges]
+        hessian = symmetrized(np.stack(rises, axis=-2) / steps[..., None] * 1e4)
+        return local._replace(curvatures=[hessian, *local.curvatures])

@@ -1,0 +1,106 @@
+"""Points given either as θ on a manifold, or as members of a family."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from infogeo._checks import Argument, Array, Result, as_real, check_choice, gives_single
+from infogeo.families.flat import DuallyFlat
+from infogeo.manifolds._arguments import batch_shape, refuse_unless
+from infogeo.manifolds.base import BregmanManifold
+from infogeo.manifolds.potential import Potential
+
+#: How a set or a model says what its numbers are. Masses are for the alpha-projection.
+Coordinates: TypeAlias = Literal["natural", "expectation", "e", "m", "masses"]
+
+
+@dataclass(frozen=True)
+class Side:
+    """The geometry of minimising B(x : p) over x, where B is the divergence of `own`.
+
+    Here x is in own coordinates, and y in their duals. Either may be θ.
+    """
+
+    own: Potential
+    other: Potential
+    manifold: BregmanManifold | None
+    is_natural: bool = True
+
+    def is_own(self, coordinates: Coordinates) -> bool:
+        if (coordinates == "masses") != (self.manifold is None):
+            raise ValueError("Sets in masses are for alpha_projection, and only it takes them.")
+        if coordinates == "masses" or self.manifold is None:
+            return True
+        return self.manifold._is_natural(coordinates) == self.is_natural
+
+
+class Points:
+    """A batch of points. Between members the divergence is KL, and otherwise it is B of their θ."""
+
+    def __init__(self, given: Any, manifold: BregmanManifold | None, name: str) -> None:
+        self.name, self.members = name, None
+        if isinstance(given, DuallyFlat) and manifold is None:
+            self.members, self.manifold = given._wide, given.family.manifold
+            self.theta, self.single = np.asarray(given._wide.natural), given._is_single()
+            return
+        if isinstance(given, DuallyFlat) or not isinstance(manifold, BregmanManifold):
+            raise TypeError(f"{name} must be members of a family, or else θ with its manifold=.")
+        array = as_real(given, name)
+        batch_shape(array, name, (manifold.dim,))
+        self.manifold, self.single = manifold, gives_single((given, array))
+        self.theta = np.asarray(array, np.float64)
+        refuse_unless(manifold.contains(self.theta), array, name, manifold.primal.requirement)
+
+    def alike(self, given: Any, name: str) -> "Points":
+        if self.members is not None:
+            self.members._check_family(given)
+        return Points(given, self.manifold if self.members is None else None, name)
+
+    @cached_property
+    def eta(self) -> Array:
+        if self.members is None:
+            return np.asarray(self.manifold.to_expectation(self.theta))
+        return np.asarray(self.members.expectation)
+
+    @property
+    def _is_reversed(self) -> bool:
+        """KL in an exponential family is B with its arguments exchanged."""
+        return self.members is not None and self.manifold.e_flat == "natural"
+
+    def side(self, argument: Argument) -> Side:
+        check_choice(argument, "argument", "first", "second")
+        M = self.manifold
+        if (argument == "first") != self._is_reversed:
+            return Side(M.primal, M.conjugate, M, True)
+        return Side(M.conjugate, M.primal, M, False)
+
+    def argument_of(self, kind: Literal["e", "m"]) -> Argument:
+        """The free argument of the projection along that kind of geodesic."""
+        straight_in_theta = self.manifold._is_natural(kind)
+        return "second" if straight_in_theta != self._is_reversed else "first"
+
+    def own(self, side: Side) -> Array:
+        return self.theta if side.is_natural else self.eta
+
+    def dual(self, side: Side) -> Array:
+        return self.eta if side.is_natural else self.theta
+
+    def divergence_from(self, theta: Array, argument: Argument) -> Array:
+        """With θ as this argument, and the points as the other."""
+        if self.members is None:
+            pair = (theta, self.theta) if argument == "first" else (self.theta, theta)
+            return np.asarray(self.manifold.bregman_divergence(*pair))
+        free = self.members.family.from_natural(theta)
+        p, q = (free, self.members) if argument == "first" else (self.members, free)
+        return np.asarray(p.kl_divergence(q))
+
+    def number(self, values: Any) -> Result:
+        return np.array(values, np.float32 if self.single else np.float64)[()]
+
+    def like(self, theta: Array) -> Any:
+        """Other points, in the form in which these were given."""
+        if self.members is None:
+            return self.number(theta)
+        return self.members.family.from_natural(theta)._published(self.single)

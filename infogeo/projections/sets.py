@@ -1,0 +1,283 @@
+"""Sets to project on. Each says in which coordinates it is described, and none holds a manifold."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import qr
+
+from infogeo._checks import Array, as_real, check_choice
+from infogeo._descent import descend
+from infogeo._iteration import Options
+from infogeo._matrices import diagonal
+from infogeo.families.domains import REAL
+from infogeo.families.fields import frozen
+from infogeo.manifolds._arguments import batch_shape, broadcast_batches, refuse_unless
+from infogeo.manifolds._domain import inside
+from infogeo.manifolds.potential import dot
+from infogeo.projections._feet import Along, Foot, OnModel, gradient_where
+from infogeo.projections._space import Coordinates, Side
+
+
+def _finite(given: ArrayLike, name: str, axes: int) -> Array:
+    array = frozen(as_real(given, name))
+    REAL.check(array, name)
+    return array[(None,) * (axes - array.ndim)]
+
+
+def _independent_rows(matrix: Array) -> Array:
+    """The indices of as many rows as are independent, whatever the units of rows and columns."""
+    for axis in 0, 1:
+        matrix = matrix / np.maximum(np.abs(matrix).max(axis, keepdims=True, initial=0), 1e-300)
+    triangle, order = qr(matrix.T, mode="r", pivoting=True)
+    return np.sort(order[: np.count_nonzero(np.abs(np.diagonal(triangle)) > 1e-12)])
+
+
+def _complement(rows: Array) -> Array:
+    """Rows at right angles to some independent ones, and with them a basis."""
+    return np.linalg.qr(rows.mT, mode="complete")[0].mT[..., rows.shape[-2] :, :]
+
+
+class Set(ABC):
+    """Part of a manifold."""
+
+    coordinates: Coordinates
+    #: Whether a failure to find the foot proves that there is none.
+    _is_convex = True
+
+    def _describe(self, coordinates: Coordinates, dim: int) -> None:
+        check_choice(coordinates, "coordinates", "natural", "expectation", "e", "m", "masses")
+        self.coordinates, self.dim = coordinates, dim
+
+    def _is_convex_for(self, side: Side) -> bool:
+        return self._is_convex and side.is_own(self.coordinates)
+
+    def _check(self, side: Side) -> None:
+        if self.dim != side.own.dim:
+            raise ValueError(
+                f"The set has {self.dim} coordinates, but the points have {side.own.dim}."
+            )
+
+    @abstractmethod
+    def _project(self, side: Side, y: Array, near: Array, **options: Unpack[Options]) -> Foot:
+        """The foot from y. `near` differs from y by a normal of the set, and is on the manifold."""
+
+
+class _Flat(Set):
+    normals: Array
+    values: Array
+    origin: Array
+    directions: Array
+
+    def _by_multipliers(self, side: Side, y: Array, **options: Unpack[Options]) -> Foot:
+        problem = Along(side.other, y, self.normals, self.values)
+        u, residual, found, report = descend(problem, problem.start, **options)
+        moved = problem.point(u)
+        return Foot(gradient_where(side.other, moved, found), moved, residual, found, report)
+
+    def _from_within(self, side: Side, y: Array, **options: Unpack[Options]) -> Foot:
+        problem = Along(
+            side.own, self.origin, self.directions, dot(self.directions, y[..., None, :])
+        )
+        u, residual, found, report = descend(problem, problem.start, **options)
+        x = problem.point(u)
+        return Foot(x, gradient_where(side.own, x, found), residual, found, report)
+
+    def _ways(self) -> list[Callable[..., Foot]]:
+        return [self._by_multipliers, self._from_within]
+
+    def _project(self, side: Side, y: Array, near: Array, **options: Unpack[Options]) -> Foot:
+        if not side.is_own(self.coordinates):
+            return self._project_across(side, y, **options)
+        # One way needs the point, and the other the origin, to be off the manifold's edge.
+        first, second = self._ways()
+        foot = first(side, near, **options)
+        if foot.found.all() or self.dim > 2000:
+            return foot
+        return foot.where(foot.found, second(side, near, **options))
+
+    def _project_across(self, side: Side, y: Array, **options: Unpack[Options]) -> Foot:
+        """The set is flat in the wrong coordinates. Start from the projection that it does suit."""
+        opposite = Side(side.other, side.own, side.manifold, not side.is_natural)
+        x = side.other.gradient(y)
+        start = self._project(opposite, x, x)
+        origin = np.where(start.found[..., None], start.x, self.origin)
+
+        def tangents(u: Array) -> Array:
+            return np.broadcast_to(self.directions, (*u.shape, self.dim))
+
+        line = Along(side.other, origin, self.directions, np.zeros(self.directions.shape[-2]))
+        if not line.usable.all():
+            return start._replace(found=line.usable, residual=np.where(line.usable, 0, np.inf))
+        steps = 0.1 / np.sqrt(diagonal(line.expand(line.start).curvatures[0]))
+        problem = OnModel(side, y, False, line.point, tangents, steps)
+        u, residual, found, report = descend(problem, line.start, **options)
+        moved = line.point(u)
+        return Foot(
+            gradient_where(side.other, moved, np.isfinite(residual)), moved, residual, found, report
+        )
+
+
+class Affine(_Flat):
+    """The points whose coordinates satisfy ``matrix @ coordinates == values``.
+
+    `values` may be a batch. Constraints may be redundant, if they agree.
+
+    Examples
+    --------
+    >>> unit_mean = ig.projections.Affine([[0, 1]], [1], "expectation")
+    >>> ig.projections.e_projection(ig.families.Gamma(shape=3, rate=1), unit_mean).foot
+    Gamma(shape=3., rate=3.)
+    """
+
+    def __init__(self, matrix: ArrayLike, values: ArrayLike, coordinates: Coordinates) -> None:
+        normals, targets = _finite(matrix, "matrix", 2), _finite(values, "values", 1)
+        batch = batch_shape(targets, "values", normals.shape[-2:-1])
+        broadcast_batches({"matrix": normals.shape[:-2], "values": batch})
+        self._describe(coordinates, normals.shape[-1])
+        kept = _independent_rows(normals) if normals.ndim == 2 else slice(None)
+        self.normals, self.values = normals[..., kept, :], targets[..., kept]
+        if self.normals.shape != normals.shape:
+            miss = np.abs(self.origin @ normals.T - targets)
+            size = np.abs(self.origin) @ np.abs(normals.T) + np.abs(targets)
+            agree = miss <= 1e-9 * size.max(axis=-1, keepdims=True)
+            refuse_unless(
+                agree, targets, "values", "agree with the other constraints, which imply it"
+            )
+
+    @cached_property
+    def origin(self) -> Array:  # type: ignore[override]
+        return (np.linalg.pinv(self.normals) @ self.values[..., None])[..., 0]
+
+    @cached_property
+    def directions(self) -> Array:  # type: ignore[override]
+        return _complement(self.normals)
+
+
+class Span(_Flat):
+    """The points whose coordinates are ``origin + u @ directions``, for any u.
+
+    Examples
+    --------
+    >>> independent = ig.projections.Span([0, 0, 0], [[1, 0, 1], [0, 1, 1]], "natural")
+    >>> table = ig.families.Categorical(probabilities=[0.5, 0, 0.25, 0.25])
+    >>> ig.projections.m_projection(table, independent).foot
+    Categorical(probabilities=[0.375, 0.125, 0.375, 0.125])
+    """
+
+    def __init__(self, origin: ArrayLike, directions: ArrayLike, coordinates: Coordinates) -> None:
+        self.origin, given = _finite(origin, "origin", 1), _finite(directions, "directions", 2)
+        if given.ndim > 2 or given.shape[1] != self.origin.shape[-1]:
+            raise ValueError(
+                f"directions has shape {given.shape}, but needs rows like the origin's."
+            )
+        self._describe(coordinates, given.shape[1])
+        self.directions = given[_independent_rows(given)]
+
+    @cached_property
+    def normals(self) -> Array:  # type: ignore[override]
+        return _complement(self.directions)
+
+    @cached_property
+    def values(self) -> Array:  # type: ignore[override]
+        return self.origin @ self.normals.T
+
+    def _ways(self) -> list[Callable[..., Foot]]:
+        return [self._from_within, self._by_multipliers]
+
+
+def unmoved(side: Side, y: Array) -> Foot:
+    """The point itself, as its own foot where it is on the manifold."""
+    usable = inside(side.other, y)
+    report = {"converged": True, "n_iter": 0, "history": np.zeros(0)}
+    return Foot(gradient_where(side.other, y, usable), y, np.zeros(usable.shape), usable, report)
+
+
+class HalfSpace(Set):
+    """The points whose coordinates satisfy ``normal @ coordinates <= bound``. Both may be batches."""
+
+    def __init__(self, normal: ArrayLike, bound: ArrayLike, coordinates: Coordinates) -> None:
+        self.normal, self.bound = _finite(normal, "normal", 1), _finite(bound, "bound", 0)
+        refuse_unless(self.normal.any(axis=-1), self.normal, "normal", "not be zero")
+        self._describe(coordinates, self.normal.shape[-1])
+        #: The hyperplane on which the bound is met.
+        self.boundary = Affine(self.normal[..., None, :], self.bound[..., None], coordinates)
+
+    def _project(self, side: Side, y: Array, near: Array, **options: Unpack[Options]) -> Foot:
+        itself = unmoved(side, y)
+        within = itself.found & (
+            dot(self.normal, itself.x if side.is_own(self.coordinates) else y) <= self.bound
+        )
+        if within.all():
+            return itself.where(within, itself)
+        return self.boundary._project(side, y, near, **options).where(~within, itself)
+
+
+class Curved(Set):
+    """A model whose coordinates are a smooth function of some parameters.
+
+    Parameters
+    ----------
+    function : callable
+        From rows of parameters, shape (n, k), to rows of coordinates, shape (n, dim).
+    start : array_like
+        The parameters to search from, or a batch of them. The foot is a local minimum.
+    jacobian : callable, optional
+        The derivatives, shape (n, dim, k). The default is to take differences.
+
+    Examples
+    --------
+    >>> def as_wide_as_far(u):  # N(u, u²)
+    ...     return np.hstack([u, 2 * u**2])
+    >>> model = ig.projections.Curved(as_wide_as_far, [1], "expectation")
+    >>> ig.projections.m_projection(ig.families.Normal(mean=1, variance=5), model).parameters
+    array([2.])
+    """
+
+    _is_convex = False
+
+    def __init__(
+        self,
+        function: Callable[[Array], ArrayLike],
+        start: ArrayLike,
+        coordinates: Coordinates,
+        jacobian: Callable[[Array], ArrayLike] | None = None,
+    ) -> None:
+        self.function, self.jacobian, self.start = function, jacobian, _finite(start, "start", 1)
+        with np.errstate(all="ignore"):
+            self._describe(
+                coordinates,
+                np.shape(function(self.start.reshape(-1, self.start.shape[-1]).copy()))[-1],
+            )
+
+    def _call(self, name: str, u: Array, *shape: int) -> Array:
+        rows = u.reshape(-1, u.shape[-1])
+        result: Any = as_real(getattr(self, name)(rows.copy()), f"The result of {name}")
+        if result.shape != (len(rows), *shape):
+            raise ValueError(
+                f"{name} must turn parameters of shape {rows.shape} into shape "
+                f"{(len(rows), *shape)}, but returned {result.shape}."
+            )
+        return np.asarray(result, np.float64).reshape(u.shape[:-1] + shape)
+
+    def _point(self, u: Array) -> Array:
+        return self._call("function", u, self.dim)
+
+    def _tangents(self, u: Array) -> Array:
+        return self._call("jacobian", u, self.dim, u.shape[-1]).mT
+
+    def _project(self, side: Side, y: Array, near: Array, **options: Unpack[Options]) -> Foot:
+        is_own = side.is_own(self.coordinates)
+        problem = OnModel(side, y, is_own, self._point, self._tangents if self.jacobian else None)
+        batch = broadcast_batches({"the points": y.shape[:-1], "start": self.start.shape[:-1]})
+        start = np.broadcast_to(self.start, batch + self.start.shape[-1:])
+        usable = np.isfinite(problem.value(start)[0])
+        refuse_unless(
+            usable, start, "start", "give a point of the manifold, at a finite divergence"
+        )
+        u, residual, found, report = descend(problem, start, **options)
+        pair = self._point(u), problem.potential.gradient(self._point(u))
+        return Foot(pair[not is_own], pair[is_own], residual, found, report, u)
