@@ -20,7 +20,7 @@ from floats cimport bit, from_bits, larger, magnitude, smaller, to_bits
 from log_gamma cimport Differences, Rise
 from precision cimport EXPONENT_BIAS, FRACTION_BITS, real, word
 from tasks cimport Claim, Tasks, cancel, check_signals, claim, is_cancelled
-from vectors cimport LANES, VECTOR, Stream, fill, row_sum
+from vectors cimport LANES, VECTOR, Stream, fill, prefetch, row_max, row_sum
 from wide cimport log_of, one_minus_decay, widened
 
 import numpy as np
@@ -38,8 +38,10 @@ include "operands.pxi"
 include "shuffles.pxi"
 include "rows.pxi"
 include "entrywise.pxi"
+include "contraction.pxi"
 include "triangular.pxi"
 include "bessel.pxi"
 include "roots.pxi"
 include "dirichlet.pxi"
 include "tilting.pxi"
+include "features.pxi"

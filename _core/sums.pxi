@@ -37,8 +37,14 @@ cdef inline (const real*, const real*) read_pair(
     return read(&x[0], start, n, w.p), read(&x[1], start, n, w.q)
 
 
+@cython.final
 cdef class Sum(Reduction):
-    """Its `values` must be written to w.values."""
+    cdef Formula formula
+
+    cdef const real* values(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
+        p, q = read_pair(self.operands, self.operand_count, w, start, n)
+        self.formula.evaluate(&w.reading, p, q, w.values, n)
+        return w.values
 
     cdef int do_small_slices(self, Worker* w, Py_ssize_t first, Py_ssize_t last) except -1 nogil:
         if self.layout.reduced > 1 or self.single != (sizeof(real) == 4):
@@ -90,46 +96,9 @@ cdef class Sum(Reduction):
         return 0
 
 
-@cython.final
-cdef class SumOfTerms(Sum):
-    cdef Formula formula
-
-    cdef const real* values(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
-        p, q = read_pair(self.operands, self.operand_count, w, start, n)
-        self.formula.evaluate(&w.reading, p, q, w.values, n)
-        return w.values
-
-
-@cython.final
-cdef class SumOfProducts(Sum):
-    cdef const real* values(self, Worker* w, Py_ssize_t start, Py_ssize_t n) except NULL nogil:
-        cdef const real* so_far = read(&self.operands[0], start, n, w.p)
-        cdef const real* factor
-        cdef real* out = w.values
-        cdef Py_ssize_t i, k
-        w.reading.p.stride = w.reading.q.stride = 0  # the processor's own prefetcher does better
-        if self.operand_count == 1:
-            memcpy(out, so_far, n * sizeof(real))
-        for k in range(1, self.operand_count):
-            factor = read(&self.operands[k], start, n, w.q)
-            if k == 1:
-                for i in range(n):
-                    out[i] = so_far[i] * factor[i]
-            else:
-                for i in range(n):
-                    out[i] *= factor[i]
-        return out
-
-
-def sum_products(tuple arrays not None, axis, bint keepdims):
-    """Sum the product of one to four arrays over axes, without forming it."""
-    cdef SumOfProducts job = SumOfProducts.__new__(SumOfProducts)
-    return job.compute(arrays, axis, KEEP_AXES if keepdims else DROP_AXES, False, BLOCK, 0)
-
-
 def sum_terms(Formula formula not None, tuple arrays not None, axis, bint keepdims, bint single):
     """Sum formula(p, q) over axes. `read_pair` says how `arrays` make up p and q."""
-    cdef SumOfTerms job = SumOfTerms.__new__(SumOfTerms)
+    cdef Sum job = Sum.__new__(Sum)
     job.formula = formula
     return job.compute(arrays, axis, KEEP_AXES if keepdims else DROP_AXES, single, formula.block, 0)
 

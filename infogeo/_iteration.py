@@ -1,5 +1,6 @@
 """The driver of every iteration: stopping, acceleration, history, progress and callbacks."""
 
+import inspect
 import operator
 import warnings
 from collections import deque
@@ -11,6 +12,7 @@ from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
 import numpy as np
 
 from infogeo._checks import Array, real_parameter
+from infogeo._variants import core
 
 State = TypeVar("State")
 
@@ -80,48 +82,69 @@ class Run(NamedTuple, Generic[State]):
     report: dict[str, Any]  # the fields of a `Report`
 
 
+# BLAS would wake its own threads for these, which then spin against those of the step.
+
+
+def _products(rows: Array, vector: Array) -> Array:
+    return core.batches.sum_products(rows, [vector[None]], (1,))[:, 0]
+
+
+def _norm(vector: Array) -> float:
+    return float(np.sqrt(np.einsum("i,i", vector, vector)))
+
+
 class _Secants:
     """Anderson's method: the combination of recent steps whose own step is the shortest."""
 
     def __init__(self, chart: Chart[Any]) -> None:
-        self.chart = chart
-        self.pairs: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+        self.chart, self.trust, self.scale, self.length = chart, 1.0, 0.0, np.inf
         self.gains: deque[float] = deque([1.0], maxlen=_MEMORY)
-        self.finite = np.zeros(0, bool)
-        self.trust = 1.0
+        self._forget(None)
+
+    def _forget(self, finite: Array | None) -> None:
+        self.finite, self.count = finite, 0
+        # Rows hold how the point and its move changed, scaled so that the latter has length 1.
+        self.points, self.moves = np.empty((2, _MEMORY, 0 if finite is None else len(finite)))
+        self.gram = np.zeros((_MEMORY, _MEMORY))
 
     def record(self, before: Any, after: Any) -> None:
         start, self.end = self.chart.to_vector(before), self.chart.to_vector(after)
-        finite = np.isfinite(self.end)
-        if start.shape != finite.shape or not np.isfinite(start[finite]).all():
-            self.finite, self.point, self.move = np.zeros(0, bool), np.ones(1), np.full(1, np.inf)
-            self.pairs.clear()
-            return
-        weights = np.broadcast_to(self.chart.weights, finite.shape)[finite]
-        point, move = self.end[finite], weights * (self.end[finite] - start[finite])
-        if not np.array_equal(finite, self.finite):
-            self.pairs.clear()
-        elif 0 < (length := np.linalg.norm(move - self.move)) < np.inf:
-            self.pairs.append(((point - self.point) / length, (move - self.move) / length))
-            self.gains.append(1 + float(np.linalg.norm(weights * self.pairs[-1][0])))
-        self.finite, self.point, self.move = finite, point, move
-        self.scale = max(getattr(self, "scale", 0), float(np.linalg.norm(weights * point)))
+        finite, point = np.isfinite(self.end), self.end
+        if start.shape != point.shape or not np.array_equal(np.isfinite(start), finite):
+            self.length = np.inf
+            return self._forget(None)
+        if not finite.all():
+            start, point = np.where(finite, start, 0), np.where(finite, point, 0)
+        move = self.chart.weights * (point - start)
+        if self.finite is None or not np.array_equal(finite, self.finite):
+            self._forget(finite)
+        elif 0 < (length := _norm(change := move - self.move)) < np.inf:
+            row, self.count = self.count % _MEMORY, self.count + 1
+            np.multiply(point - self.point, 1 / length, out=self.points[row])
+            np.multiply(change, 1 / length, out=self.moves[row])
+            overlaps = _products(self.moves[: self.count], self.moves[row])
+            self.gram[row, : self.count] = self.gram[: self.count, row] = overlaps
+            self.gains.append(1 + _norm(self.chart.weights * self.points[row]))
+        self.point: Array = point
+        self.move: Array = move
+        self.length, self.scale = _norm(move), max(self.scale, _norm(self.chart.weights * point))
+        return None
 
     def distance_left(self) -> float:
         """A slow iteration has far to go even when its steps are short."""
-        length, scale = float(np.linalg.norm(self.move)), getattr(self, "scale", 0)
-        if length <= _ROUNDING * scale:
-            return length and length / scale
-        return length * max(self.gains) / scale if self.pairs and scale else np.inf
+        if self.length <= _ROUNDING * self.scale:
+            return self.length and self.length / self.scale
+        return self.length * max(self.gains) / self.scale if self.count and self.scale else np.inf
 
     def extrapolate(self, like: Any) -> Any:
-        if not self.pairs:
+        n = min(self.count, _MEMORY)
+        if not n:
             return None
-        points, moves = (np.array(each) for each in zip(*self.pairs, strict=True))
-        shares = np.linalg.solve(moves @ moves.T + 1e-10 * np.eye(len(moves)), moves @ self.move)
-        vector = np.array(self.end, np.float64)
-        vector[self.finite] -= self.trust * (shares @ points)
-        return self.chart.from_vector(vector, like)
+        shares = np.linalg.solve(
+            self.gram[:n, :n] + 1e-10 * np.eye(n), _products(self.moves[:n], self.move)
+        )
+        back = core.batches.sum_products(self.points[:n], [self.trust * shares[:, None]], (0,))
+        return self.chart.from_vector(self.end - back[0], like)
 
     def judge(self, accepted: bool) -> None:
         self.trust = min(2 * self.trust, 1) if accepted else max(self.trust / 4, 1e-6)
@@ -179,7 +202,7 @@ def iterate(
                 break
             leap = secants.extrapolate(taken.state) if secants and accelerate else None
             better = None if leap is None else _attempt(step, leap, taken)
-            if secants and accelerate and secants.pairs:
+            if secants and accelerate and secants.count:
                 secants.judge(better is not None)
             state, taken = (leap, better) if better else (taken.state, step(taken.state))
 
@@ -194,8 +217,6 @@ def iterate(
 
 def warn(message: str) -> None:
     """Point at the user's line."""
-    import inspect
-
     frame, level, ours = inspect.currentframe(), 1, (str(Path(__file__).parent), np.__path__[0])
     while frame and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1

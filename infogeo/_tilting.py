@@ -11,13 +11,16 @@ from scipy import sparse
 from infogeo._blas import one_blas_thread
 from infogeo._checks import Array
 from infogeo._iteration import Options, Run, Step, iterate
+from infogeo._matrices import cholesky
 from infogeo._quadratic import bounded_step, pressed
 from infogeo._threads import run_steps
 from infogeo._variants import core
 from infogeo.log_sum_exp import logsumexp
 
 _LARGE = 1 << 17  # products in one second moment, from which BLAS takes over
-_BLOCK = 1 << 16  # numbers in a block of rows, which is read from memory only once
+_BLOCK = 1 << 20  # numbers in a block of rows
+_CACHED = 1 << 16  # and in one of which a copy is made
+_SAMPLE = 1000  # rows for each feature, in a rough covariance
 _TASKS = 32
 _EPS = np.finfo(np.float64).eps
 
@@ -37,7 +40,8 @@ class Tilting:
     """Distributions ∝ base * exp(features @ theta), on the rows of a dense or CSR matrix."""
 
     def __init__(self, features: Any, log_base: Array) -> None:
-        self.features, self.log_base = features, log_base - logsumexp(log_base)
+        self.features = features if sparse.issparse(features) else np.ascontiguousarray(features)
+        self.log_base = log_base - logsumexp(log_base)
         self.outcomes, self.dim = features.shape
 
     def solve(self, targets: Array) -> Array:
@@ -65,10 +69,15 @@ class Tilting:
 
     # Passes over the rows
 
-    def _map(self, work: Callable[[Any, slice], Any], merge: Callable[[list[Any]], Any]) -> Any:
+    def _map(
+        self,
+        work: Callable[[Any, slice], Any],
+        merge: Callable[[list[Any]], Any],
+        size: int = _BLOCK,
+    ) -> Any:
         """Merge the results of blocks, in an order that does not depend on the threads."""
-        entries = self.features.nnz / 8 if sparse.issparse(self.features) else self.features.size
-        rows = max(int(_BLOCK * self.outcomes / max(entries, 1)), 256)
+        entries = self.features.nnz if sparse.issparse(self.features) else self.features.size
+        rows = max(int(size * self.outcomes / max(entries, 1)), 256)
         blocks = [slice(start, start + rows) for start in range(0, self.outcomes, rows)]
         each = -(-len(blocks) // _TASKS)
         results: list[Any] = [None] * -(-len(blocks) // each)
@@ -94,7 +103,7 @@ class Tilting:
             ).toarray().ravel()
 
         def work(rows: Array, _: slice) -> Any:
-            return rows.min(axis=0), rows.max(axis=0)
+            return core.batches.column_extremes(rows)
 
         def merge(parts: list[Any]) -> Any:
             return np.min([low for low, _ in parts], 0), np.max([high for _, high in parts], 0)
@@ -105,6 +114,8 @@ class Tilting:
         logs = np.empty(self.outcomes)
 
         def work(rows: Any, block: slice) -> tuple[float, Array]:
+            if not sparse.issparse(rows):
+                return core.batches.tilted_sums(rows, theta, self.log_base[block], logs[block])
             own = np.add(rows @ theta, self.log_base[block], out=logs[block])
             top = own.max()
             masses = np.exp(own - top)
@@ -129,10 +140,23 @@ class Tilting:
             scaled *= roots[:, None]
             return scaled.T @ scaled
 
-        second = self._map(work, sum)
+        second = self._map(work, sum, _BLOCK if sparse.issparse(self.features) else _CACHED)
         return (
             second - np.outer(point.mean, point.mean) if sparse.issparse(self.features) else second
         )
+
+    def first_covariance(self, start: Tilted) -> Array:
+        """That of every so many rows, if they can stand for all: no feature may be rare."""
+        every = self.outcomes // (_SAMPLE * self.dim)
+        if every > 2 and not sparse.issparse(self.features):
+            sample = Tilting(self.features[::every], self.log_base[::every])
+            point = sample.at(start.theta)
+            rough, (low, high) = sample.covariance(point), self.extremes
+            own = np.diagonal(cholesky(rough)) ** 2
+            alike = (point.mean - start.mean) ** 2 < 1e-2 * np.diagonal(rough)
+            if (alike & (own > 10 * (high - low) ** 2 / sample.outcomes)).all():
+                return rough
+        return self.covariance(start)
 
 
 class Newton:
@@ -147,7 +171,7 @@ class Newton:
 
     def run(self, name: str | None, **options: Unpack[Options]) -> Run[Tilted]:
         start = self.tilting.at(np.zeros(self.tilting.dim))
-        self.refresh(start)
+        self.curvature = self.tilting.first_covariance(start)
         return iterate(self.step, start, name=name, tol=self.tol, **options)
 
     def polished(self) -> tuple[Array, Array]:

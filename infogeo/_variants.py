@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import os
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from infogeo._checks import Array
@@ -34,6 +35,10 @@ class Kernel(Protocol):
 
 
 class Kernels(Protocol):
+    sum_products: Callable[..., Array]
+    tilted_sums: Callable[..., tuple[float, Array]]
+    column_extremes: Callable[..., tuple[Array, Array]]
+
     def __getattr__(self, name: str) -> Kernel: ...
 
 

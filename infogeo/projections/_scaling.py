@@ -11,6 +11,7 @@ from infogeo._iteration import Chart, Options, Run, Step, iterate
 from infogeo._quadratic import solve_with_ridge
 from infogeo._variants import core
 from infogeo.log_sum_exp import logsumexp
+from infogeo.manifolds.potential import times
 
 # While factors stay below exp(_REACH) and sums above _FAINT, what underflows cannot matter.
 _REACH = 200
@@ -22,10 +23,10 @@ class Impossible(Exception):
     """No table that is zero where this one is has these margins. It may name a margin and a cell."""
 
 
-def _in_three(factors: list[Array]) -> list[Array]:
-    """The same product in as many operands as the core takes, each as small as may be."""
-    groups = factors[:3]
-    for factor in factors[3:]:
+def _few(factors: list[Array]) -> list[Array]:
+    """The same product in at most four factors, each as small as may be."""
+    groups = factors[:4]
+    for factor in factors[4:]:
         sizes = [math.prod(np.broadcast_shapes(group.shape, factor.shape)) for group in groups]
         groups[sizes.index(min(sizes))] = groups[sizes.index(min(sizes))] * factor
     return groups
@@ -66,7 +67,7 @@ class Scaling:
         self.log_targets = [np.log(target) for target in targets]
         self.axes = [tuple(a for a, n in enumerate(shape) if t.shape[a] != n) for t in targets]
         self.anchors = [np.zeros(target.shape) for target in targets]  # the logs inside `base`
-        self.sweeps, self.next_check, self.radius = 0, 24, 8.0
+        self.sweeps, self.residual_before, self.radius = 0, np.inf, 8.0
         # Newton's method joins in once the sweeps have cost as much as a few of its steps.
         first, rest = targets[0].size, sum(target.size for target in targets[1:])
         affordable = rest * (first + rest) <= _MOST_CURVATURE
@@ -92,9 +93,7 @@ class Scaling:
 
     def table(self, logs: list[Array], total: float) -> Array:
         factors = [np.exp(own - anchor) for own, anchor in zip(logs, self.anchors, strict=True)]
-        assert self.base is not None
-        product = self.base, *_in_three([*factors, np.array(total)])
-        return core.double.sum_products(product, (), False)
+        return core.batches.sum_products(self.base, _few([total * factors[0], *factors[1:]]), ())
 
     def _exponents(self, logs: list[Array]) -> Array:
         return self.log_base() + sum(logs)
@@ -104,8 +103,8 @@ class Scaling:
         wanted, others = self.targets[k] > 0, [j for j in range(len(logs)) if j != k]
         shifts = [logs[j] - self.anchors[j] for j in others]
         if self.base is not None and sum(max(shift.max(), 0) for shift in shifts) < _REACH:
-            product = self.base, *_in_three([np.exp(shift) for shift in shifts])
-            sums = core.double.sum_products(product, self.axes[k], True)
+            factors = _few([np.exp(shift, out=shift) for shift in shifts])
+            sums = core.batches.sum_products(self.base, factors, self.axes[k])
             if (((sums > _FAINT) & (sums < 1 / _FAINT)) | ~wanted).all():
                 return np.where(wanted, self.anchors[k] + np.log(self.targets[k] / sums), -np.inf)
 
@@ -128,8 +127,8 @@ class Scaling:
     def _settle_first(self, logs: list[Array]) -> tuple[list[Array], float, float]:
         """With the first margin made right; the dual objective there; and the size of its terms."""
         logs = [self._project(logs, 0), *logs[1:]]
-        terms = np.concatenate([(t * x)[t > 0] for t, x in zip(self.targets, logs, strict=True)])
-        return logs, -terms.sum(), 1 + np.abs(terms).sum()
+        terms = [times(target, own) for target, own in zip(self.targets, logs, strict=True)]
+        return logs, -sum(x.sum() for x in terms), 1 + sum(np.abs(x).sum() for x in terms)
 
     def _joint(self, table: Array, k: int, j: int) -> Array:
         """The mass that each cell of margin k shares with each cell of margin j."""
@@ -168,13 +167,14 @@ class Scaling:
         for k in range(1, len(logs)):
             logs[k] = self._project(logs, k)
             changes.append(np.where(self.targets[k] > 0, logs[k] - before[k], 0))
-        self.sweeps += 1
-        if self.sweeps >= self.next_check:
-            self.next_check *= 2
-            self.refuse_if_separating(changes)
-            self.refuse_if_separating([np.where(x > -np.inf, x, 0) for x in logs[1:]])
         # No margin has moved by more than this since it was made right.
         residual = np.expm1(sum(np.abs(change).max() for change in changes))
+        self.sweeps += 1
+        if self.sweeps >= 16 and self.sweeps.bit_count() == 1:
+            if residual > self.residual_before / 8:
+                self.refuse_if_separating(changes)
+                self.refuse_if_separating([np.where(x > -np.inf, x, 0) for x in logs[1:]])
+            self.residual_before = residual
         return Step(logs, objective, residual, size)
 
     def refuse_if_separating(self, direction: list[Array]) -> None:

@@ -87,6 +87,8 @@ def rake(
            [0., 1.]])
     """
     given = as_real(table, "table")
+    if not given.ndim:
+        raise ValueError("table must have at least one axis.")
     NON_NEGATIVE.check(given, "table")
     if not isinstance(margins, Mapping) or not margins:
         raise TypeError("margins must be a dict from axes to sums, such as {(0,): row_sums}.")
@@ -100,7 +102,8 @@ def rake(
         raise ValueError(f"The margins sum to {totals[0]}, but must have a positive, finite total.")
 
     targets = [margin / total for margin, total in zip(read.values(), totals, strict=True)]
-    scaling = Scaling(given.shape, targets, lambda: np.log(given, dtype=np.float64), given)
+    base = np.ascontiguousarray(given, np.float64)
+    scaling = Scaling(base.shape, targets, lambda: np.log(base), base)
     try:
         run = scaling.run(scaling.start(), "rake", tol, **options)
     except Impossible as error:

@@ -37,10 +37,11 @@ def _read_marginal(given: ArrayLike | None, name: str, length: int) -> Array:
 
 def _finite_part(costs: Array) -> tuple[Array, float, float]:
     """The costs, with the least in place of any that is infinite; that least; and the greatest."""
-    least, most = float(costs.min()), float(costs.max())
+    low, high = core.batches.column_extremes(costs)
+    least, most = float(low.min()), float(high.max())
     if not np.isfinite([least, most]).all():
         refuse_unless(costs > -np.inf, costs, "cost", "be finite, or inf to forbid a pair")
-        least = min(least, np.finfo(float).max)
+        least = min(float(costs.min()), np.finfo(float).max)
         costs = np.where(costs < np.inf, costs, least)
         most = float(costs.max())
     REAL.check(np.asarray(most - least), "The range of cost")
@@ -86,6 +87,8 @@ def sinkhorn(
         raise ValueError(
             f"a sums to {total} and b to {other}, but the sums must be equal and positive."
         )
+    dtype = np.float32 if costs.dtype.char in "fe" else np.float64
+    costs = np.ascontiguousarray(costs, np.float64)
     allowed, least, most = _finite_part(costs)
 
     longer_first = slice(None, None, 1 if costs.shape[0] >= costs.shape[1] else -1)
@@ -105,10 +108,9 @@ def sinkhorn(
         raise ValueError(_explain("ab"[longer_first], *error.args)) from None
 
     f, g = (each.ravel() for each in potentials[longer_first])
-    dtype = np.float32 if costs.dtype.char in "fe" else np.float64
     return SinkhornResult(
         plan=plan.astype(dtype, copy=False),
-        cost=dtype(core.double.sum_products((plan, allowed), None, False)),
+        cost=dtype(core.batches.sum_products(plan, [allowed], (1,)).sum()),
         potentials=((f + regularization * np.log(total)).astype(dtype), g.astype(dtype)),
         **report,
     )
