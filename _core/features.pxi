@@ -7,7 +7,7 @@ cdef enum:
 def tilted_sums(
     const real[:, ::1] rows, const real[::1] theta, const real[::1] log_base, real[::1] logs
 ):
-    """Fill logs with rows @ theta + log_base. Returns their log-sum-exp, and the tilted mean row."""
+    """Fill logs with rows @ theta + log_base. Returns their log-sum-exp, and the tilted mean."""
     cdef Py_ssize_t i, j, n, first = 0, count = rows.shape[0], d = rows.shape[1]
     if not (d == theta.shape[0] > 0 and count == log_base.shape[0] == logs.shape[0]):
         raise ValueError("The shapes do not match.")

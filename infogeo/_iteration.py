@@ -2,11 +2,12 @@
 
 import inspect
 import operator
+import os
 import warnings
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
@@ -136,29 +137,28 @@ class _Secants:
             return self.length and self.length / self.scale
         return self.length * max(self.gains) / self.scale if self.count and self.scale else np.inf
 
-    def extrapolate(self, like: Any) -> Any:
+    def _extrapolate(self, like: Any) -> Any:
         n = min(self.count, _MEMORY)
-        if not n:
-            return None
         shares = np.linalg.solve(
             self.gram[:n, :n] + 1e-10 * np.eye(n), _products(self.moves[:n], self.move)
         )
         back = core.batches.sum_products(self.points[:n], [self.trust * shares[:, None]], (0,))
         return self.chart.from_vector(self.end - back[0], like)
 
-    def judge(self, accepted: bool) -> None:
-        self.trust = min(2 * self.trust, 1) if accepted else max(self.trust / 4, 1e-6)
-
-
-def _attempt(step: Callable[[State], Step[State]], state: State, last: Step[State]) -> Any:
-    """The step from an extrapolated state, if that is in the domain and does no worse."""
-    try:
-        with np.errstate(all="ignore"):
-            taken = step(state)
-    except (ValueError, ArithmeticError):
+    def leap(
+        self, step: Callable[[Any], Step[Any]], last: Step[Any]
+    ) -> tuple[Any, Step[Any]] | None:
+        """An extrapolated state and the step from it, if it is in the domain and does no worse."""
+        if not self.count:
+            return None
+        ceiling = last.objective + _ROUNDING * max(abs(last.objective), last.size)
+        with np.errstate(all="ignore"), suppress(ValueError, ArithmeticError):
+            state = self._extrapolate(last.state)
+            if state is not None and -np.inf < (taken := step(state)).objective <= ceiling:
+                self.trust = min(2 * self.trust, 1)
+                return state, taken
+        self.trust = max(self.trust / 4, 1e-6)
         return None
-    rounding = _ROUNDING * max(abs(last.objective), last.size)
-    return taken if -np.inf < taken.objective <= last.objective + rounding else None
 
 
 def iterate(
@@ -183,33 +183,34 @@ def iterate(
         raise ValueError(f"tol is {tol}, but must be at least 0.")
     if operator.index(max_iter) < 1:
         raise ValueError(f"max_iter is {max_iter}, but must be at least 1.")
-    secants = _Secants(chart) if chart else None
+    secants, residual = None, np.inf
     history: list[float] = []
     state, taken = start, step(start)
     with _Bar(name if progress else None) as bar:
         while True:
+            # While the residual falls fast, extrapolating would cost more than it gains.
+            if chart and not secants and (taken.residual is None or taken.residual > residual / 5):
+                secants = _Secants(chart)
             if secants:
                 secants.record(state, taken.state)
-            residual = (
-                secants.distance_left() if taken.residual is None and secants else taken.residual
-            )
-            assert residual is not None
+            if taken.residual is not None:
+                residual = float(taken.residual)
+            elif secants:
+                residual = secants.distance_left()
             history.append(float(taken.objective))
-            status = Status(len(history), history[-1], float(residual))
+            status = Status(len(history), history[-1], residual)
             bar.show(status)
             stopped = bool(callback and callback(status))
             if residual <= tol or stopped or len(history) == max_iter:
                 break
-            leap = secants.extrapolate(taken.state) if secants and accelerate else None
-            better = None if leap is None else _attempt(step, leap, taken)
-            if secants and accelerate and secants.count:
-                secants.judge(better is not None)
-            state, taken = (leap, better) if better else (taken.state, step(taken.state))
+            leap = secants.leap(step, taken) if secants and accelerate else None
+            state, taken = leap or (taken.state, step(taken.state))
 
     converged = bool(residual <= tol)
     if name and not (converged or stopped):
         warn(
-            f"{name} stopped after {len(history)} iterations at a residual of {residual:.3g}, above tol={tol:g}."
+            f"{name} stopped after {len(history)} iterations at a residual of {residual:.3g}, "
+            f"above tol={tol:g}."
         )
     report = {"converged": converged, "n_iter": len(history), "residual": status.residual}
     return Run(state, taken.state, report | {"history": np.array(history)})
@@ -217,7 +218,8 @@ def iterate(
 
 def warn(message: str) -> None:
     """Point at the user's line."""
-    frame, level, ours = inspect.currentframe(), 1, (str(Path(__file__).parent), np.__path__[0])
+    ours = os.path.dirname(__file__) + os.sep, np.__path__[0] + os.sep
+    frame, level = inspect.currentframe(), 1
     while frame and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ConvergenceWarning, stacklevel=level)

@@ -17,7 +17,7 @@ def solve_with_ridge(matrix: Array, vector: Array) -> Array:
 
 
 def pressed(multipliers: Array, moments: Array, lower: Array, upper: Array) -> Array:
-    """What each moment has to be: the bound on which its multiplier presses, or anything allowed."""
+    """What each moment must be: the bound on which its multiplier presses, or anything allowed."""
     free = np.clip(moments, lower, upper)
     return np.where(multipliers > 0, lower, np.where(multipliers < 0, upper, free))
 

@@ -40,7 +40,8 @@ class Tilting:
     """Distributions ∝ base * exp(features @ theta), on the rows of a dense or CSR matrix."""
 
     def __init__(self, features: Any, log_base: Array) -> None:
-        self.features = features if sparse.issparse(features) else np.ascontiguousarray(features)
+        self.is_sparse = not isinstance(features, np.ndarray)
+        self.features: Any = features if self.is_sparse else np.ascontiguousarray(features)
         self.log_base = log_base - logsumexp(log_base)
         self.outcomes, self.dim = features.shape
 
@@ -76,7 +77,7 @@ class Tilting:
         size: int = _BLOCK,
     ) -> Any:
         """Merge the results of blocks, in an order that does not depend on the threads."""
-        entries = self.features.nnz if sparse.issparse(self.features) else self.features.size
+        entries = self.features.nnz if self.is_sparse else self.features.size
         rows = max(int(size * self.outcomes / max(entries, 1)), 256)
         blocks = [slice(start, start + rows) for start in range(0, self.outcomes, rows)]
         each = -(-len(blocks) // _TASKS)
@@ -97,7 +98,7 @@ class Tilting:
     @cached_property
     def extremes(self) -> tuple[Array, Array]:
         """The least and the greatest value of each feature."""
-        if sparse.issparse(self.features):
+        if self.is_sparse:
             return self.features.min(axis=0).toarray().ravel(), self.features.max(
                 axis=0
             ).toarray().ravel()
@@ -114,7 +115,7 @@ class Tilting:
         logs = np.empty(self.outcomes)
 
         def work(rows: Any, block: slice) -> tuple[float, Array]:
-            if not sparse.issparse(rows):
+            if not self.is_sparse:
                 return core.batches.tilted_sums(rows, theta, self.log_base[block], logs[block])
             own = np.add(rows @ theta, self.log_base[block], out=logs[block])
             top = own.max()
@@ -133,22 +134,20 @@ class Tilting:
     def covariance(self, point: Tilted) -> Array:
         def work(rows: Any, block: slice) -> Array:
             roots = np.exp((point.logs[block] - point.level) / 2)
-            if sparse.issparse(rows):
+            if self.is_sparse:
                 scaled = sparse.diags_array(roots) @ rows
                 return (scaled.T @ scaled).toarray()
             scaled = rows - point.mean
             scaled *= roots[:, None]
             return scaled.T @ scaled
 
-        second = self._map(work, sum, _BLOCK if sparse.issparse(self.features) else _CACHED)
-        return (
-            second - np.outer(point.mean, point.mean) if sparse.issparse(self.features) else second
-        )
+        second = self._map(work, sum, _BLOCK if self.is_sparse else _CACHED)
+        return second - np.outer(point.mean, point.mean) if self.is_sparse else second
 
     def first_covariance(self, start: Tilted) -> Array:
         """That of every so many rows, if they can stand for all: no feature may be rare."""
         every = self.outcomes // (_SAMPLE * self.dim)
-        if every > 2 and not sparse.issparse(self.features):
+        if every > 2 and not self.is_sparse:
             sample = Tilting(self.features[::every], self.log_base[::every])
             point = sample.at(start.theta)
             rough, (low, high) = sample.covariance(point), self.extremes

@@ -67,8 +67,8 @@ def refuse_runaway(valid: Array, kind: str, reason: str) -> None:
         place = first_true(~valid)
         which = entry(" for the fit", place) if place else ""
         raise ValueError(
-            f"No {kind} has the greatest likelihood{which}: {reason}. If that is not so, the observations "
-            "are too close together or too far apart for float64."
+            f"No {kind} has the greatest likelihood{which}: {reason}. If that is not so, "
+            "the observations are too close together or too far apart for float64."
         )
 
 

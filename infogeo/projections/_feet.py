@@ -119,7 +119,7 @@ class OnModel:
         return np.where(np.isfinite(value), value, np.inf), np.abs(height) + np.abs(pull)
 
     def _steps(self, u: Array) -> Array:
-        """For differences: short enough for every coordinate of the model to be nearly quadratic."""
+        """For differences: short enough for the model to be nearly quadratic."""
 
         def summary(rows: Array) -> Array:
             point = self.model(rows)

@@ -20,7 +20,7 @@ _MOST_CURVATURE = 50_000_000  # numbers that a Newton step may hold
 
 
 class Impossible(Exception):
-    """No table that is zero where this one is has these margins. It may name a margin and a cell."""
+    """No table with this one's zeros has these margins. It may name a margin and a cell."""
 
 
 def _few(factors: list[Array]) -> list[Array]:
@@ -64,7 +64,9 @@ class Scaling:
         base: Array | None,
     ) -> None:
         self.targets, self.log_base, self.base = targets, log_base, base
+        self.all_targets = np.concatenate(targets, axis=None)
         self.log_targets = [np.log(target) for target in targets]
+        self.wanted = [target > 0 for target in targets]
         self.axes = [tuple(a for a, n in enumerate(shape) if t.shape[a] != n) for t in targets]
         self.anchors = [np.zeros(target.shape) for target in targets]  # the logs inside `base`
         self.sweeps, self.residual_before, self.radius = 0, np.inf, 8.0
@@ -100,13 +102,14 @@ class Scaling:
 
     def _project(self, logs: list[Array], k: int) -> Array:
         """The logs of margin k that make it right, given the others."""
-        wanted, others = self.targets[k] > 0, [j for j in range(len(logs)) if j != k]
+        wanted, others = self.wanted[k], [j for j in range(len(logs)) if j != k]
         shifts = [logs[j] - self.anchors[j] for j in others]
         if self.base is not None and sum(max(shift.max(), 0) for shift in shifts) < _REACH:
             factors = _few([np.exp(shift, out=shift) for shift in shifts])
             sums = core.batches.sum_products(self.base, factors, self.axes[k])
-            if (((sums > _FAINT) & (sums < 1 / _FAINT)) | ~wanted).all():
-                return np.where(wanted, self.anchors[k] + np.log(self.targets[k] / sums), -np.inf)
+            sums[~wanted] = 1
+            if sums.min() > _FAINT and sums.max() < 1 / _FAINT:
+                return self.anchors[k] + (self.log_targets[k] - np.log(sums))
 
         # Otherwise work in logarithms, and take them into a new base.
         exponents = self._exponents([logs[j] for j in others])
@@ -115,7 +118,7 @@ class Scaling:
             raise Impossible(k, empty)
         own = np.where(wanted, self.log_targets[k] - log_sums, -np.inf)
         # A share of each target stays in its factor, so that tiny targets do not underflow.
-        shares = [np.where(t > -np.inf, t / len(logs), 0) for t in self.log_targets]
+        shares = [np.where(t > 0, np.log(t) / len(logs), 0) for t in self.targets]
         anchors = [
             x - share for x, share in zip([*logs[:k], own, *logs[k + 1 :]], shares, strict=True)
         ]
@@ -127,8 +130,8 @@ class Scaling:
     def _settle_first(self, logs: list[Array]) -> tuple[list[Array], float, float]:
         """With the first margin made right; the dual objective there; and the size of its terms."""
         logs = [self._project(logs, 0), *logs[1:]]
-        terms = [times(target, own) for target, own in zip(self.targets, logs, strict=True)]
-        return logs, -sum(x.sum() for x in terms), 1 + sum(np.abs(x).sum() for x in terms)
+        terms = times(self.all_targets, np.concatenate(logs, axis=None))
+        return logs, -terms.sum(), 1 + np.abs(terms, out=terms).sum()
 
     def _joint(self, table: Array, k: int, j: int) -> Array:
         """The mass that each cell of margin k shares with each cell of margin j."""
@@ -166,7 +169,7 @@ class Scaling:
         changes = []
         for k in range(1, len(logs)):
             logs[k] = self._project(logs, k)
-            changes.append(np.where(self.targets[k] > 0, logs[k] - before[k], 0))
+            changes.append(np.where(self.wanted[k], logs[k] - before[k], 0))
         # No margin has moved by more than this since it was made right.
         residual = np.expm1(sum(np.abs(change).max() for change in changes))
         self.sweeps += 1

@@ -89,7 +89,7 @@ class Ball(Set):
 def _divergences(points: Points, others: Points, argument: Argument) -> Array:
     """With the points as this argument."""
     first, second = (points, others) if argument == "first" else (others, points)
-    if first.members is not None:
+    if first.members is not None and second.members is not None:
         return np.asarray(first.members.kl_divergence(second.members))
     return np.asarray(first.manifold.bregman_divergence(first.theta, second.theta))
 
@@ -115,7 +115,7 @@ def bisector(
 def voronoi_cells(
     points: Any, sites: Any, *, argument: Argument, manifold: BregmanManifold | None = None
 ) -> Result:
-    """For each point, as that argument, the index of the nearest site: -1 if all are at infinity."""
+    """For each point, as that argument, the nearest site's index: -1 if all are at infinity."""
     located = Points(points, manifold, "points")
     fixed = located.alike(sites, "sites")
     located.side(argument)
@@ -180,7 +180,7 @@ def enclosing_ball(
         """Newton's method for the weights, among the points that have some and the furthest."""
         centre = centre_of(weights)
         reach = side.own.divergence(x, centre)
-        mean, radius = dot(weights, reach), reach.max()
+        mean, radius = float(dot(weights, reach)), reach.max()
         residual = 1 - mean / radius if radius else 0
         if residual <= tol:
             return Step(weights, -mean, residual)

@@ -24,7 +24,7 @@ from infogeo.projections._space import Points
 
 Kind = Literal["bregman", "kl", "jeffreys", "jensen", "jensen_shannon"]
 
-_EXACT = {"converged": True, "n_iter": 0, "residual": 0.0, "history": np.zeros(0)}
+_EXACT: dict[str, Any] = {"converged": True, "n_iter": 0, "residual": 0.0, "history": np.zeros(0)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +119,9 @@ def _jeffreys(points: Points, shares: Array, **options: Unpack[Options]) -> Cent
         "be off the manifold's edge",
     )
     ends = np.asarray(M.to_natural(_mean(points.eta, shares))), _mean(points.theta, shares)
-    theta, residual, found, report = descend(_Jeffreys(M.primal, *ends), sum(ends) / 2, **options)
+    theta, residual, found, report = descend(
+        _Jeffreys(M.primal, *ends), np.mean(ends, axis=0), **options
+    )
     if not found.all():
         warn(f"centroid stopped at a residual of {residual.max():.3g}.")
     divergence = dot(shares, M.symmetrized_divergence(points.theta, theta[..., None, :]))

@@ -32,7 +32,7 @@ class MaximumEntropyResult(Report):
 
 
 def _read_features(given: Any) -> Any:
-    if sparse.issparse(given):
+    if hasattr(given, "tocsr"):
         as_real(np.empty(0, given.dtype), "features")
         features = sparse.csr_array(given, dtype=np.float64, copy=True)
     else:
@@ -80,7 +80,7 @@ def _read_prior(prior: ArrayLike | None, outcomes: int) -> Array:
 
 
 def _refuse_non_finite(features: Any) -> None:
-    if not sparse.issparse(features):
+    if isinstance(features, np.ndarray):
         REAL.check(features, "features")
     elif not np.isfinite(features.data).all():
         entries = features.tocoo()
@@ -115,7 +115,7 @@ def _narrow(features: Any, prior: Array, lower: Array, upper: Array, eps: float)
             return tilting, rows, infinite
         edges = np.flatnonzero(sides)
         columns = tilting.features[:, edges]
-        columns = columns.toarray() if sparse.issparse(columns) else columns
+        columns = columns.toarray() if tilting.is_sparse else columns
         rows = rows[(columns == np.where(sides > 0, high, low)[edges]).all(axis=1)]
         infinite[edges] = sides[edges] * np.inf
         if not len(rows):
@@ -159,12 +159,14 @@ def maximum_entropy(
     bounds = _read_bounds(targets, lower, upper, matrix.shape[1])
     base = _read_prior(prior, matrix.shape[0])
     rough = gives_single(*[(x, as_real(x, "")) for x in (targets, lower, upper) if x is not None])
-    tilting, rows, infinite = _narrow(matrix, base, *bounds, np.finfo("f" if rough else "d").eps)
+    tilting, rows, infinite = _narrow(
+        matrix, base, bounds[0], bounds[1], np.finfo("f" if rough else "d").eps
+    )
 
     low, high = tilting.extremes
     bounds = [np.where(high > low, bounds[0], -np.inf), np.where(high > low, bounds[1], np.inf)]
     offsets = np.where(np.abs(low) > 100 * (high - low), low, 0) * (high > low)
-    if offsets.any() and not sparse.issparse(matrix):  # they would cost the logarithms digits
+    if offsets.any() and not tilting.is_sparse:  # they would cost the logarithms digits
         tilting, bounds = Tilting(tilting.features - offsets, tilting.log_base), bounds - offsets
     try:
         newton = Newton(

@@ -39,8 +39,8 @@ class Intersection(Set):
             each._check(side)
             if not each._is_convex_for(side):
                 raise ValueError(
-                    f"Set {number} of the intersection is not convex in the coordinates of the free "
-                    "argument. An e-projection needs m-flat sets, and an m-projection e-flat ones."
+                    f"Set {number} of the intersection is not convex in the coordinates of the "
+                    "free argument. An e-projection needs m-flat sets; an m-projection, e-flat."
                 )
 
     def _project(self, side: Side, y: Array, near: Array, **options: Unpack[Options]) -> Foot:
@@ -95,7 +95,8 @@ class _Dykstra:
 
         # If the point goes round in a circle while every push grows, no point is in all the sets.
         circling = np.abs(dot(minus(first.y, foot.y), minus(first.x, foot.x))) < 1e-10 * moved
-        growing = (np.vecdot(pushes - before, pushes) >= 0).T | self.is_flat
+        growing = (np.vecdot(pushes - before, pushes) > 0) | (pushes == before).all(axis=-1)
+        growing = growing.T | self.is_flat
         empty = circling & growing.all(axis=-1).T & (self.residual > EPS**0.5)
         if empty.any():
             raise _Empty(~empty)

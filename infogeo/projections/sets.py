@@ -197,7 +197,7 @@ def unmoved(side: Side, y: Array) -> Foot:
 
 
 class HalfSpace(Set):
-    """The points whose coordinates satisfy ``normal @ coordinates <= bound``. Both may be batches."""
+    """The points whose coordinates satisfy ``normal @ coordinates <= bound``, or a batch."""
 
     def __init__(self, normal: ArrayLike, bound: ArrayLike, coordinates: Coordinates) -> None:
         self.normal, self.bound = _finite(normal, "normal", 1), _finite(bound, "bound", 0)
