@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, M_SQRT2, NAN, fabs, isfinite, sqrt
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
@@ -45,3 +45,4 @@ include "roots.pxi"
 include "dirichlet.pxi"
 include "tilting.pxi"
 include "features.pxi"
+include "learning.pxi"

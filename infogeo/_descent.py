@@ -18,6 +18,10 @@ class Local(NamedTuple):
     size: Array
     #: Matrices to step by. The first that is positive definite is used.
     curvatures: list[Array]
+    #: How much of the gradient may be due to the rounding of the point.
+    noise: Any = 0
+    #: A direction and the rate at which the value falls along it, in place of Newton's.
+    step: tuple[Array, Array] | None = None
 
 
 class Problem(Protocol):
@@ -35,7 +39,7 @@ class Minimum(NamedTuple):
     report: dict[str, Any]
 
 
-def _direction(local: Local) -> Array:
+def _newton_step(local: Local) -> tuple[Array, Array]:
     direction = np.full(local.gradient.shape, np.nan)
     for curvature in local.curvatures:
         units = np.sqrt(np.maximum(np.abs(_matrices.diagonal(curvature)), 1e-300))
@@ -43,7 +47,7 @@ def _direction(local: Local) -> Array:
         root = _matrices.cholesky(scaled + 1e-14 * np.eye(units.shape[-1]))
         found = -_matrices.solve(root, (local.gradient / units)[..., None])[..., 0] / units
         direction = np.where(np.isfinite(direction).all(axis=-1, keepdims=True), direction, found)
-    return direction
+    return direction, -np.vecdot(local.gradient, direction)
 
 
 class _Descent:
@@ -69,13 +73,13 @@ class _Descent:
 
     def _advance(self, u: Array) -> Array:
         local = self.problem.expand(u)
-        relative = np.where(local.gradient == 0, 0, np.abs(local.gradient) / local.size)
+        excess = np.maximum(np.abs(local.gradient) - local.noise, 0)
+        relative = np.where(excess == 0, 0, excess / local.size)
         residual = np.max(relative, axis=-1, initial=0)
         settled = (residual <= _SETTLED) | ((residual <= _NOISY) & (residual >= self.residual))
         self.residual = np.where(self.going, residual, self.residual)
         self.found |= self.going & settled
-        direction = _direction(local)
-        promise = -np.vecdot(local.gradient, direction)
+        direction, promise = local.step or _newton_step(local)
         # Down the tail of an exponential, Newton's steps never lengthen by themselves.
         slow = (promise > self.promise / 4) & (residual > 1e-3) & (self.length >= 1)
         self.length, self.promise = np.where(slow, 2 * self.length, 1), promise

@@ -53,6 +53,13 @@ class Options(TypedDict, total=False):
     progress: bool
 
 
+def check_options(options: Options) -> None:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(
+            f"{', '.join(unknown)} is not among the options max_iter, callback and progress."
+        )
+
+
 class Step(NamedTuple, Generic[State]):
     """One step from some state."""
 
@@ -63,6 +70,8 @@ class Step(NamedTuple, Generic[State]):
     residual: float | None = None
     #: The size of the objective's terms, if they may cancel.
     size: float = 0
+    #: Whether the residual is this step's own gain, to which those of all later steps must be added.
+    is_gain: bool = False
 
 
 class Chart(NamedTuple, Generic[State]):
@@ -100,12 +109,14 @@ class _Secants:
     def __init__(self, chart: Chart[Any]) -> None:
         self.chart, self.trust, self.scale, self.length = chart, 1.0, 0.0, np.inf
         self.gains: deque[float] = deque([1.0], maxlen=_MEMORY)
+        self.lefts: deque[float] = deque(maxlen=_MEMORY)
         self._forget(None)
 
     def _forget(self, finite: Array | None) -> None:
         self.finite, self.count = finite, 0
         # Rows hold how the point and its move changed, scaled so that the latter has length 1.
         self.points, self.moves = np.empty((2, _MEMORY, 0 if finite is None else len(finite)))
+        self.reach: Any = 0  # the largest that each coordinate has been
         self.gram = np.zeros((_MEMORY, _MEMORY))
 
     def record(self, before: Any, after: Any) -> None:
@@ -126,16 +137,32 @@ class _Secants:
             overlaps = _products(self.moves[: self.count], self.moves[row])
             self.gram[row, : self.count] = self.gram[: self.count, row] = overlaps
             self.gains.append(1 + _norm(self.chart.weights * self.points[row]))
+        self.reach = np.maximum(self.reach, np.maximum(np.abs(start), np.abs(point)))
         self.point: Array = point
         self.move: Array = move
         self.length, self.scale = _norm(move), max(self.scale, _norm(self.chart.weights * point))
         return None
 
     def distance_left(self) -> float:
-        """A slow iteration has far to go even when its steps are short."""
-        if self.length <= _ROUNDING * self.scale:
-            return self.length and self.length / self.scale
-        return self.length * max(self.gains) / self.scale if self.count and self.scale else np.inf
+        """A slow iteration has far to go even when its steps are short.
+
+        Each coordinate is judged in its own units, unless it is only noise about 0.
+        """
+        if self.finite is None:
+            return np.inf
+        overall = self.length / max(self.scale, 1e-300)
+        if not self.count:
+            return overall if np.all(np.abs(self.move) <= _ROUNDING * self.reach) else np.inf
+        with np.errstate(all="ignore"):
+            row = (self.count - 1) % _MEMORY
+            gains = np.fmax(np.abs(self.points[row] / self.moves[row]), max(self.gains))
+            steps = np.abs(self.move) / self.reach
+            self.lefts.append(float(np.max(steps * gains, where=steps > _ROUNDING, initial=0)))
+        stuck = len(self.lefts) == _MEMORY and min(self.lefts) > max(self.lefts[0] / 2, 1e-3)
+        if not self.lefts[-1] or (stuck and overall < 1e-13):
+            return min(overall, self.lefts[-1])
+        # One secant may be misled, as by a change in the length of a gradient step.
+        return max(list(self.lefts)[-3:]) if len(self.lefts) > 2 else np.inf
 
     def _extrapolate(self, like: Any) -> Any:
         n = min(self.count, _MEMORY)
@@ -189,12 +216,17 @@ def iterate(
     with _Bar(name if progress else None) as bar:
         while True:
             # While the residual falls fast, extrapolating would cost more than it gains.
-            if chart and not secants and (taken.residual is None or taken.residual > residual / 5):
+            if (
+                chart
+                and not secants
+                and (taken.is_gain or taken.residual is None or taken.residual > residual / 5)
+            ):
                 secants = _Secants(chart)
             if secants:
                 secants.record(state, taken.state)
             if taken.residual is not None:
                 residual = float(taken.residual)
+                residual *= max(secants.gains) if taken.is_gain and secants else 1
             elif secants:
                 residual = secants.distance_left()
             history.append(float(taken.objective))

@@ -1,6 +1,6 @@
 """Exponential tilting: the least reweighting of a finite set that gives features their means."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, Unpack
@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from scipy import sparse
 
-from infogeo._blas import one_blas_thread
+from infogeo._blocks import over_blocks
 from infogeo._checks import Array
 from infogeo._iteration import Options, Run, Step, iterate
 from infogeo._matrices import cholesky
 from infogeo._quadratic import bounded_step, pressed
-from infogeo._threads import run_steps
 from infogeo._variants import core
 from infogeo.log_sum_exp import logsumexp
 
@@ -21,7 +20,6 @@ _LARGE = 1 << 17  # products in one second moment, from which BLAS takes over
 _BLOCK = 1 << 20  # numbers in a block of rows
 _CACHED = 1 << 16  # and in one of which a copy is made
 _SAMPLE = 1000  # rows for each feature, in a rough covariance
-_TASKS = 32
 _EPS = np.finfo(np.float64).eps
 
 
@@ -76,24 +74,11 @@ class Tilting:
         merge: Callable[[list[Any]], Any],
         size: int = _BLOCK,
     ) -> Any:
-        """Merge the results of blocks, in an order that does not depend on the threads."""
         entries = self.features.nnz if self.is_sparse else self.features.size
         rows = max(int(size * self.outcomes / max(entries, 1)), 256)
-        blocks = [slice(start, start + rows) for start in range(0, self.outcomes, rows)]
-        each = -(-len(blocks) // _TASKS)
-        results: list[Any] = [None] * -(-len(blocks) // each)
-
-        def task(number: int) -> Iterator[None]:
-            for block in blocks[number * each : (number + 1) * each]:
-                with np.errstate(all="ignore"):
-                    found = work(self.features[block], block)
-                    so_far = results[number]
-                    results[number] = found if so_far is None else merge([so_far, found])
-                yield
-
-        with one_blas_thread():
-            run_steps(map(task, range(len(results))))
-        return merge(results)
+        return over_blocks(
+            lambda block: work(self.features[block], block), self.outcomes, rows, merge
+        )
 
     @cached_property
     def extremes(self) -> tuple[Array, Array]:

@@ -38,6 +38,12 @@ class Kernels(Protocol):
     sum_products: Callable[..., Array]
     tilted_sums: Callable[..., tuple[float, Array]]
     column_extremes: Callable[..., tuple[Array, Array]]
+    normal_statistics: Callable[..., None]
+    respond: Callable[..., float]
+    best_rows: Callable[..., None]
+    sum_by_label: Callable[..., Array]
+    sampled_products: Callable[..., Array]
+    beta_ratios: Callable[..., None]
 
     def __getattr__(self, name: str) -> Kernel: ...
 

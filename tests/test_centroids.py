@@ -180,3 +180,29 @@ def test_the_enclosing_ball_of_a_channel_is_its_capacity(rng):
 def test_problems_without_a_solution(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_neither_an_offset_nor_a_neighbour_in_the_batch_matters():
+    near, far = (f.Normal(mean=[offset, offset + 2], variance=1) for offset in (0, 1e8))
+    for kind in "jeffreys", "jensen":
+        assert_allclose(*[pr.centroid(p, divergence=kind).point.variance for p in (near, far)])
+    assert_allclose(*[pr.enclosing_ball(p, argument="first").ball.radius for p in (near, far)])
+    M, masses = ig.manifolds.BetaMeasures(1, 0), np.array([[[1e-12], [9e-12]], [[1e6], [1e6]]])
+    assert_allclose(
+        *[
+            pr.centroid(x, divergence="jensen", manifold=M).point.flat[0]
+            for x in (masses, masses[0])
+        ]
+    )
+
+
+def test_an_impossible_reference_outcome():
+    rows = np.array([[0, 0.5, 0.5], [0, 0.2, 0.8]])
+    assert_allclose(
+        *[pr.centroid(x, divergence="jensen").point[-2:] for x in (rows, rows[:, 1:])], rtol=1e-8
+    )
+    balls = [
+        pr.enclosing_ball(f.Categorical(probabilities=x), argument="first")
+        for x in (rows, rows[:, 1:])
+    ]
+    assert_allclose(*[each.ball.radius for each in balls])

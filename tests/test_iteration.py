@@ -1,5 +1,7 @@
 """The iteration driver, and alternating minimisation on it."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -146,3 +148,22 @@ def test_bad_steps():
         run("exact")
     with pytest.raises(ValueError, match="positive definite"):
         run(pr.GradientStep(metric=lambda z: -np.eye(2)))
+
+
+def test_a_stalled_descent_is_not_called_converged():
+    def uneven(z, w):
+        return (z[0] - 1) ** 2 + ((z[1] - 5e5) / 1e5) ** 2 + (w - 1) ** 2
+
+    with warnings.catch_warnings(action="ignore", category=ig.ConvergenceWarning):
+        found = pr.alternating_minimization(
+            uneven, ([3, 3e5], 5), pr.GradientStep(), lambda z: 1, max_iter=50
+        )
+    assert found.objective < 1e-9 or not found.converged
+
+    def walled(z, w):
+        return np.inf if z[0] < 0 else (z[0] + 1) ** 2 + (z[1] - 5) ** 2
+
+    with pytest.warns(ig.ConvergenceWarning, match="edge of the domain"):
+        pr.alternating_minimization(
+            walled, ([1, 0], 0), pr.GradientStep(lambda z, w: 2 * (z - [-1, 5])), lambda z: 0
+        )

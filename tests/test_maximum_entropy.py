@@ -140,3 +140,15 @@ def test_float32(rng):
 def test_problems_without_a_solution(features, given, message):
     with pytest.raises(ValueError, match=message):
         maximum_entropy(features, **given)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_columns_that_are_constant_or_offset(form):
+    features = form(np.c_[np.arange(4) + 1e6, [0.1 + 0.2, 0.3, 0.3, 0.3]])
+    assert_allclose(maximum_entropy(features, [1e6 + 1.5, 0.3]).probabilities, 0.25)
+    assert_allclose(
+        maximum_entropy(features, [1e6 + 2, 0.3]).probabilities,
+        maximum_entropy(np.arange(4), 2).probabilities,
+    )
+    with pytest.raises(ValueError, match="1e140"):
+        maximum_entropy(form(DIE[:, None] * 1e160), 4e160)

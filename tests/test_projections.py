@@ -1,6 +1,7 @@
 """Projections against Pythagoras's theorem and SciPy's constrained optimiser."""
 
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -366,3 +367,105 @@ UNIFORM = f.Categorical(probabilities=[1 / 3] * 3)
 def test_problems_without_a_solution(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def categorical(*probabilities):
+    return f.Categorical(probabilities=probabilities)
+
+
+def in_the_plane(point, onto):
+    return pr.project(point, onto, argument="first", manifold=m.Euclidean(len(point)))
+
+
+def test_the_foot_is_on_the_set_when_the_other_coordinates_cannot_tell():
+    found = pr.m_projection(categorical(0.02, 0.01, 0.97), pr.Affine([1, 4], -30, "e"))
+    assert_allclose([found.foot.natural @ [1, 4], found.divergence], [-30, 0.39980], rtol=2e-5)
+    found = pr.m_projection(categorical(0.2, 0.3, 0.5), pr.Affine([1, 0], -40, "e"))
+    assert_allclose(found.foot.natural, [-40, 0], atol=1e-12)
+    found = pr.e_projection(f.Gamma(shape=3, rate=1), pr.Affine([0, 1], 1e10, "m"))
+    assert_allclose([found.foot.shape, found.foot.rate], [3, 3e-10], rtol=1e-12)
+    assert_allclose(
+        pr.e_projection(UNIFORM, pr.Affine([1, 0], 1e-14, "m")).foot.probabilities[1], 1e-14
+    )
+    found = pr.m_projection(f.Normal(mean=1e5, variance=1), pr.Affine([1, 0], 1, "e"))
+    assert_allclose(found.foot.variance, 99999.5, rtol=1e-9)
+    found = pr.alpha_projection(
+        [1e-6, 0.5, 0.499999], pr.Affine([1, 0, 0], 0.5, "masses"), -5, simplex=True
+    )
+    assert_allclose(found.foot, [0.5, 0.25, 0.25], atol=1e-6)
+    assert_allclose(
+        pr.alpha_projection([0.5, 0.3, 0.2], pr.Affine([1, 1, 1], 100, "masses"), -20).foot,
+        [50, 30, 20],
+    )
+
+
+def test_an_alpha_projection_is_on_its_set_or_refused(rng):
+    solved = 0
+    for _ in range(150):
+        p, other = rng.dirichlet([0.3] * 4, 2) * 0.999996 + 1e-6
+        normal = rng.normal(size=4)
+        with suppress(ValueError):
+            onto = pr.Affine(normal, normal @ other, "masses")
+            foot = pr.alpha_projection(p, onto, rng.uniform(-6, 6), simplex=True).foot
+            solved += 1
+            assert_allclose([foot.sum(), foot @ normal], [1, normal @ other], atol=1e-9)
+    assert solved >= 145
+
+
+def test_nearly_parallel_constraints():
+    assert_allclose(
+        in_the_plane([3, 0], pr.Affine([[1, 1], [1, 1 + 1e-7]], [1, 1 + 1e-7], "m")).foot,
+        [0, 1],
+        atol=1e-8,
+    )
+    assert_allclose(
+        in_the_plane([3, 5, 1], pr.Span([0, 0, 0], [[1, 1, 0], [1, 1 + 1e-8, 0]], "m")).foot,
+        [3, 5, 0],
+    )
+    wedge = pr.Intersection(*[pr.HalfSpace([sign, 1e-5], -1, "m") for sign in (1, -1)])
+    assert_allclose(in_the_plane([0, 0], wedge).foot, [0, -1e5], atol=1e-3)
+    nested = pr.Intersection(pr.HalfSpace([0, 1], 0.1001, "m"), pr.HalfSpace([0, 1], 0.1, "m"))
+    assert_allclose(pr.e_projection(UNIFORM, nested).foot.probabilities, [0.45, 0.45, 0.1])
+    with pytest.raises(ValueError, match="agree with the other"):
+        pr.Affine([[1, 0], [0, 1], [0, 1]], [1e10, 1, 2], "m")
+    with pytest.raises(ValueError, match="no point"):
+        in_the_plane(
+            [0, 1e12], pr.Intersection(*[pr.HalfSpace([sign, 0], -1, "m") for sign in (1, -1)])
+        )
+    with pytest.raises(ValueError, match="no point"):
+        pr.e_projection(
+            UNIFORM,
+            pr.Intersection(
+                pr.HalfSpace([1, 0], 0.3, "m"),
+                pr.HalfSpace([0, 1], 0.3, "m"),
+                pr.HalfSpace([-1, -1], -0.7, "m"),
+            ),
+        )
+
+
+def test_an_impossible_reference_outcome():
+    p = categorical(0, 0.5, 0.5)
+    assert_allclose(
+        pr.e_projection(p, pr.HalfSpace([1, 0], 0.9, "m")).foot.probabilities, [0, 0.5, 0.5]
+    )
+    assert_allclose(
+        pr.e_projection(p, pr.Affine([1, 0], 0.3, "m")).foot.probabilities, [0, 0.3, 0.7]
+    )
+    with pytest.raises(ValueError, match=r"No foot|be finite"):
+        pr.e_projection(p, pr.Affine([1, 1], 0.5, "m"))
+
+
+def test_a_stationary_start_is_not_taken_for_a_minimum():
+    circle = pr.Curved(lambda u: np.hstack([np.cos(u), np.sin(u)]), [0], "natural")
+    assert_allclose(in_the_plane([-2, 0], circle).divergence, 0.5)
+
+
+def test_options():
+    onto = pr.Affine([1, 0], 0.9, "m")
+    with pytest.warns(ig.ConvergenceWarning):
+        assert not pr.e_projection(UNIFORM, onto, max_iter=2).converged
+    with pytest.raises(TypeError, match="tol is not among"):
+        pr.e_projection(UNIFORM, onto, tol=1)
+    ball = pr.Ball(f.Binomial(n=100, probability=0.5), 0.1, argument="first")
+    with pytest.raises(TypeError, match="another manifold"):
+        pr.e_projection(f.Binomial(n=10, probability=0.9), ball)

@@ -70,6 +70,8 @@ def test_tables_and_margins_of_any_magnitude(rng):
     sums = margins_of(truth, [(0,), (1,)])
     scaled = plain * 10 ** rng.uniform(-150, 150, (4, 1)) * 10 ** rng.uniform(-150, 150, 5)
     assert_allclose(rake(scaled, sums).table, rake(plain, sums).table, rtol=1e-9)
+    tiny = rake(np.full((2, 2), 1e100), {0: [1e-250, 2e-250], 1: [2e-250, 1e-250]})
+    assert_allclose(tiny.table.sum(axis=1), [1e-250, 2e-250])
     truth = rng.lognormal(size=(3, 3, 3)) * np.array([1e-250, 1, 1e30])
     found = rake(np.ones((3, 3, 3), np.uint8), margins_of(truth, combinations(range(3), 2)))
     assert_allclose(found.table.sum(axis=0), truth.sum(axis=0), rtol=1e-9)

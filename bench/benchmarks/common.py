@@ -28,6 +28,10 @@ class Timed:
             self.case, self.call = case, self.prepare(*case)
 
 
+class Slow(Timed):
+    rounds, repeat, number, warmup_time = 1, (1, 9, 2.0), 1, 0
+
+
 def positive(shape: int | tuple[int, ...], dtype: str, seed: int) -> Any:
     """Uniform on (0.1, 2), made without a temporary that would raise the peak memory."""
     values = np.random.default_rng(seed).random(shape, dtype)

@@ -8,11 +8,7 @@ from scipy import optimize, special
 
 import infogeo as ig
 
-from .common import Call, Timed, peer
-
-
-class Slow(Timed):
-    rounds, repeat, number, warmup_time = 1, (1, 9, 3.0), 1, 0
+from .common import Call, Slow, Timed, peer
 
 
 def rake_by_numpy(table: Any, margins: dict[Any, Any], tol: float) -> Any:

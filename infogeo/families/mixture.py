@@ -67,6 +67,17 @@ def _read_seed(given: Any, name: str) -> int:
     )
 
 
+def sample_mixture(
+    weights: Array, members: list[Any], shape: Shape, rng: np.random.Generator
+) -> Array:
+    chosen = draw(weights, shape, rng)
+    parts = [m._sample((np.count_nonzero(chosen == i),), rng) for i, m in enumerate(members)]
+    x = np.empty(shape + members[0].event_shape, np.result_type(*parts))
+    for i, part in enumerate(parts):
+        x[chosen == i] = part
+    return x
+
+
 class Mixture(DuallyFlat):
     """Mixtures of fixed `components`: a batch of members, a list of them, or probability vectors.
 
@@ -169,11 +180,4 @@ class Mixture(DuallyFlat):
         return self._sums.by_rows(work, self.weights, other.weights)
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
-        chosen = draw(self.weights, shape, rng)
-        parts = [
-            m._sample((np.count_nonzero(chosen == i),), rng) for i, m in enumerate(self._members)
-        ]
-        x = np.empty(shape + self.event_shape, np.result_type(*parts))
-        for i, part in enumerate(parts):
-            x[chosen == i] = part
-        return x
+        return sample_mixture(self.weights, self._members, shape, rng)

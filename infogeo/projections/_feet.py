@@ -1,16 +1,19 @@
 """The minimisations behind a projection. The point is known by its dual coordinates, y."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from infogeo._checks import Array
-from infogeo._descent import Local
+from infogeo._descent import Local, Minimum, descend
 from infogeo._differences import jacobian, safe_steps
+from infogeo._iteration import Options
 from infogeo._matrices import symmetrized
+from infogeo._quadratic import bounded_step
+from infogeo.manifolds._arguments import broadcast_batches
 from infogeo.manifolds._domain import stand_in, where_inside
-from infogeo.manifolds.potential import Potential, dot, minus, times
+from infogeo.manifolds.potential import EPS, Potential, dot, minus, times
 from infogeo.projections._space import Side
 
 
@@ -28,15 +31,28 @@ class Foot(NamedTuple):
         residual, found = (
             np.where(chosen, a, b) for a, b in zip(self[2:4], other[2:4], strict=True)
         )
-        return Foot(x, y, residual, found, self.report)
+        return Foot(x, y, residual, found, self.report if chosen.any() else other.report)
 
 
 def gradient_where(potential: Potential, x: Array, usable: Array) -> Array:
     return potential.gradient(stand_in(x, usable)) if usable.any() else np.full(x.shape, np.nan)
 
 
-def _finite_size(x: Array) -> Array:
+def finite_size(x: Array) -> Array:
     return np.where(np.isfinite(x), np.abs(x), 0)
+
+
+def misses(normals: Array, values: Array, x: Array, before: Array) -> Array:
+    """By how much x exceeds each constraint, relative to its terms.
+
+    A value of 0 has no scale of its own, and borrows a little of the point's before it moved.
+    """
+    terms = times(normals, x[..., None, :])
+    borrowed = (values == 0) * dot(np.abs(normals), finite_size(before)[..., None, :]) / 100
+    excess = terms.sum(axis=-1) - values
+    return np.where(
+        excess == 0, 0, excess / (finite_size(terms).sum(axis=-1) + np.abs(values) + borrowed)
+    )
 
 
 def _metric_along(potential: Potential, x: Array, directions: Array) -> Array:
@@ -59,13 +75,21 @@ class Along:
             directions,
             pull,
         )
-        self.start = np.zeros(
-            np.broadcast_shapes((*origin.shape[:-1], 1), directions.shape[:-1], pull.shape)
-        )
+        batches = {
+            "the points": origin.shape[:-1],
+            "the set": np.broadcast_shapes(directions.shape[:-2], pull.shape[:-1]),
+        }
+        self.start = np.zeros((*broadcast_batches(batches), directions.shape[-2]))
         self.usable = np.isfinite(self.value(self.start)[0])
 
     def point(self, u: Array) -> Array:
         return self.origin + (u[..., None, :] @ self.directions)[..., 0, :]
+
+    def _terms(self, u: Array) -> Array:
+        return (
+            finite_size(self.origin)
+            + (np.abs(u)[..., None, :] @ np.abs(self.directions))[..., 0, :]
+        )
 
     def value(self, u: Array) -> tuple[Array, Array]:
         height = where_inside(self.potential, self.potential.value, self.point(u))
@@ -77,18 +101,55 @@ class Along:
     def expand(self, u: Array) -> Local:
         x = stand_in(self.point(u), self.usable)
         slope, bent = self.potential.gradient(x), _metric_along(self.potential, x, self.directions)
-        rounding = (
-            _finite_size(self.origin)
-            + (np.abs(u)[..., None, :] @ np.abs(self.directions))[..., 0, :]
+        terms, bent = (
+            times(self.directions, slope[..., None, :]),
+            np.nan_to_num(bent, posinf=0, neginf=0),
         )
-        terms = times(self.directions, slope[..., None, :])
-        size = (
-            np.abs(terms).sum(-1)
-            + np.abs(self.pull)
-            + dot(np.abs(bent), rounding[..., None, :]) / 64
+        noise = 4 * EPS * np.vecdot(np.abs(bent), self._terms(u)[..., None, :])
+        size = np.abs(terms).sum(-1) + np.abs(self.pull)
+        return Local(terms.sum(-1) - self.pull, size, [bent @ self.directions.mT], noise)
+
+    def solve(self, **options: Unpack[Options]) -> tuple[Array, Minimum]:
+        """The point. Where it is a small difference of large terms, the search goes on from there."""
+        first = best = descend(self, self.start, **options)
+        for _ in range(0 if options.keys() - {"progress"} else 25):
+            point = self.point(best.u)
+            cancels = (self._terms(best.u) > 1e3 * np.abs(point)) & (point != self.origin)
+            if not (cancels & self.usable[..., None]).any():
+                break
+            self.origin = point
+            best = descend(self, self.start)
+        return self.point(best.u), best._replace(report=first.report)
+
+
+class Bounded(Along):
+    """The problem for the multipliers, where some constraints are only upper bounds."""
+
+    def __init__(
+        self, potential: Potential, y: Array, normals: Array, values: Array, is_bound: Array
+    ) -> None:
+        self.is_bound = is_bound
+        super().__init__(potential, y, normals, values)
+
+    def value(self, u: Array) -> tuple[Array, Array]:
+        value, size = super().value(u)
+        return np.where(((u > 0) & self.is_bound).any(axis=-1), np.inf, value), size
+
+    def expand(self, u: Array) -> Local:
+        local, direction = super().expand(u), np.zeros(u.shape)
+        lower = np.where(self.is_bound, -np.inf, 0)
+        miss = np.where(self.is_bound & (u == 0), np.maximum(local.gradient, 0), local.gradient)
+        for row in map(tuple, np.argwhere(np.abs(miss).max(axis=-1) > 0)):
+            curvature, gradient = local.curvatures[0][row], local.gradient[row]
+            units = np.sqrt(np.maximum(np.diagonal(curvature), 1e-300))
+            scaled = curvature / units / units[:, None]
+            goal = bounded_step(
+                scaled, gradient / units, u[row] * units, lower, np.zeros(len(units))
+            )
+            direction[row] = goal / units - u[row]
+        return local._replace(
+            gradient=miss, step=(direction, -np.vecdot(local.gradient, direction))
         )
-        curvature = np.nan_to_num(bent, posinf=0, neginf=0) @ self.directions.mT
-        return Local(terms.sum(-1) - self.pull, size, [curvature])
 
 
 class OnModel:
@@ -144,10 +205,15 @@ class OnModel:
         # How far the point is from y, and what a step along each tangent makes of that
         here, lever = (self.potential.gradient(point), tangents) if self.is_own else (point, bent)
         gradient = dot(lever, minus(here, self.y)[..., None, :])
-        size = dot(np.abs(lever), (_finite_size(here) + _finite_size(self.y))[..., None, :])
+        size = dot(np.abs(lever), (finite_size(here) + finite_size(self.y))[..., None, :])
         fisher = np.nan_to_num(bent, posinf=0, neginf=0) @ tangents.mT
-        size += np.vecdot(np.abs(fisher), (np.abs(u) + steps / 1e3)[..., None, :])
-        return Local(np.where(allowed[..., None], gradient, np.nan), size, [fisher])
+        noise = 16 * EPS * np.vecdot(np.abs(fisher), (np.abs(u) + steps)[..., None, :])
+        return Local(np.where(allowed[..., None], gradient, np.nan), size, [fisher], noise)
+
+    def nudged(self, u: Array) -> Array:
+        """A start that is not a stationary point, which might be a maximum."""
+        moved = u + self._steps(u) * np.linspace(0.01, 0.02, u.shape[-1])
+        return np.where(np.isfinite(self.value(moved)[0])[..., None], moved, u)
 
     def expand(self, u: Array) -> Local:
         steps = self._steps(u) if self.given_steps is None else self.given_steps

@@ -95,6 +95,8 @@ class Scaling:
 
     def table(self, logs: list[Array], total: float) -> Array:
         factors = [np.exp(own - anchor) for own, anchor in zip(logs, self.anchors, strict=True)]
+        if not 1e-50 < total < 1e50:  # it might take a factor out of range
+            return total * self.table(logs, 1)
         return core.batches.sum_products(self.base, _few([total * factors[0], *factors[1:]]), ())
 
     def _exponents(self, logs: list[Array]) -> Array:

@@ -1,5 +1,6 @@
 """Points given either as θ on a manifold, or as members of a family."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -7,6 +8,14 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from infogeo._checks import Argument, Array, Result, as_real, check_choice, gives_single
+from infogeo.families import (
+    Categorical,
+    DiagonalNormal,
+    IsotropicNormal,
+    Multinomial,
+    MultivariateNormal,
+    Normal,
+)
 from infogeo.families.flat import DuallyFlat
 from infogeo.manifolds._arguments import batch_shape, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
@@ -31,7 +40,7 @@ class Side:
     def is_own(self, coordinates: Coordinates) -> bool:
         if (coordinates == "masses") != (self.manifold is None):
             raise ValueError("Sets in masses are for alpha_projection, and only it takes them.")
-        if coordinates == "masses" or self.manifold is None:
+        if coordinates == "masses" or self.manifold is None or self.own is self.other:
             return True
         return self.manifold._is_natural(coordinates) == self.is_natural
 
@@ -39,11 +48,16 @@ class Side:
 class Points:
     """A batch of points. Between members the divergence is KL, and otherwise it is B of their θ."""
 
+    @np.errstate(all="ignore")
     def __init__(self, given: Any, manifold: BregmanManifold | None, name: str) -> None:
         self.name, self.members = name, None
         if isinstance(given, DuallyFlat) and manifold is None:
             self.members, self.manifold = given._wide, given.family.manifold
             self.theta, self.single = np.asarray(given._wide.natural), given._is_single()
+            if isinstance(self.members, Categorical | Multinomial) and (self.theta == np.inf).any():
+                # An impossible reference: this is far enough below the others to stay impossible.
+                logs = self.members._logs
+                self.theta = logs[..., 1:] - np.maximum(logs[..., :1], -1024)
             return
         if isinstance(given, DuallyFlat) or not isinstance(manifold, BregmanManifold):
             raise TypeError(f"{name} must be members of a family, or else θ with its manifold=.")
@@ -104,3 +118,31 @@ class Points:
         if self.members is None:
             return self.number(theta)
         return self.members.family.from_natural(theta)._published(self.single)
+
+
+def recentred(members: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """Members moved to where θ and η keep their digits, and the way back for one result.
+
+    Along the last batch axis, normals go to the origin and a likely outcome becomes the reference.
+    """
+    if isinstance(members, Categorical) and members.batch_shape[-1:] > (0,):
+        p = members.probabilities
+        best, order = p.min(axis=-2).argmax(axis=-1, keepdims=True), np.arange(p.shape[-1])
+        order = np.where(order == best, 0, np.where(order == 0, best, order))
+
+        def swapped(each: Any, order: Array) -> Any:
+            x, order = np.broadcast_arrays(each._values["probabilities"], order)
+            return each._with(probabilities=np.take_along_axis(x, order, -1))._published(each._single)
+
+        return swapped(members, order[..., None, :]), lambda result: swapped(result, order)
+    kinds = Normal, DiagonalNormal, IsotropicNormal, MultivariateNormal
+    if not isinstance(members, kinds) or not members.batch_shape[-1:] > (0,):
+        return members, lambda result: result
+    offset = members._wide[..., 0].mean
+
+    def moved(each: Any, by: Array) -> Any:
+        return each._with(**each._values | {"mean": each._values["mean"] + by})._published(
+            each._single
+        )
+
+    return moved(members, -members._wide[..., :1].mean), lambda result: moved(result, offset)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real
 from infogeo._differences import jacobian, safe_steps
-from infogeo._iteration import Chart, Options, Report, Step, iterate
+from infogeo._iteration import Chart, Options, Report, Step, iterate, warn
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.projections._space import Points
 from infogeo.projections.bregman import find_foot
@@ -47,7 +47,7 @@ def _replaced(pair: Pair, which: int, value: Array) -> Pair:
     return (pair[0], value) if which else (value, pair[1])
 
 
-def _like(result: Any, own: Array, name: str) -> Array:
+def checked_like(result: Any, own: Array, name: str) -> Array:
     array = np.array(as_real(result, f"The result of {name}"), np.float64)
     if array.shape != own.shape or np.isnan(array).any():
         raise ValueError(f"{name} must give numbers of shape {own.shape}, but gave {array!r}.")
@@ -63,7 +63,7 @@ class _Descending:
     def _gradient(self, pair: Pair) -> Array:
         own = pair[self.which]
         if self.rule.gradient:
-            return _like(self.rule.gradient(*map(np.copy, pair)), own, "gradient").ravel()
+            return checked_like(self.rule.gradient(*map(np.copy, pair)), own, "gradient").ravel()
 
         def values(rows: Array) -> Array:
             moved = (_replaced(pair, self.which, row.reshape(own.shape)) for row in rows)
@@ -82,9 +82,11 @@ class _Descending:
         if not 0 <= promise < np.inf or here == np.inf:
             raise ValueError("The gradient must be finite, and the metric positive definite.")
         length = self.length or 1.0
+        self.is_blocked = False
         for _ in range(200 if promise else 0):
             moved = own - length * direction.reshape(own.shape)
             fall = here - self.objective(_replaced(pair, self.which, moved))
+            self.is_blocked |= fall == -np.inf
             # A fall that is lost in rounding says nothing of the length, so that is kept.
             unseen = max(length * promise, -fall) < 1e-13 * abs(here)
             if unseen and not self.length and length < 1e100:
@@ -151,7 +153,7 @@ def alternating_minimization(
             return _Descending(rule, guarded, which)
         if not callable(rule):
             raise TypeError(f"{name} is {rule!r}, but must be a function or a GradientStep.")
-        return lambda pair: _like(rule(pair[1 - which].copy()), pair[which], name)
+        return lambda pair: checked_like(rule(pair[1 - which].copy()), pair[which], name)
 
     updates = updater(first, 0, "first"), updater(second, 1, "second")
 
@@ -169,6 +171,11 @@ def alternating_minimization(
     name = "alternating_minimization"
     run = iterate(step, (z, w), name=name, tol=tol, chart=chart, accelerate=accelerate, **options)
     least = float(run.report["history"][-1])
+    if not np.isfinite(least):
+        raise ValueError(f"The objective ends at {least}, but must be finite.")
+    if run.report["converged"] and any(getattr(each, "is_blocked", False) for each in updates):
+        warn(f"{name} is stuck at the edge of the domain, which a gradient step cannot follow.")
+        run.report["converged"] = False
     return AlternatingResult(
         first=run.after[0][()], second=run.after[1][()], objective=least, **run.report
     )

@@ -1,5 +1,6 @@
 """Bregman balls, bisectors and Voronoi cells. Each takes members, or θ on a manifold."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -9,14 +10,16 @@ from numpy.typing import ArrayLike
 from infogeo._checks import Argument, Array, Result, as_real
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._quadratic import bounded_step
+from infogeo.families import Categorical
 from infogeo.families._batch import by_rows
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.families.fields import frozen
 from infogeo.manifolds._arguments import refuse_unless
 from infogeo.manifolds.base import BregmanManifold
+from infogeo.manifolds.measures import BetaMeasures
 from infogeo.manifolds.potential import between, dot, minus
 from infogeo.projections._feet import Foot
-from infogeo.projections._space import Points, Side
+from infogeo.projections._space import Points, Side, recentred
 from infogeo.projections.sets import HalfSpace, Set, unmoved
 
 
@@ -58,7 +61,7 @@ class Ball(Set):
 
     def _check(self, side: Side) -> None:
         super()._check(side)
-        if not side.is_own(self.coordinates) or type(side.own) is not type(self._side.own):
+        if not side.is_own(self.coordinates):
             raise ValueError(
                 "A ball is projected on only with its own divergence and free argument."
             )
@@ -66,6 +69,11 @@ class Ball(Set):
     def _project(self, side: Side, y: Array, near: Array, **options: Unpack[Options]) -> Foot:
         """The foot is on the straight line to the centre, in the dual coordinates."""
         centre = self._centre.dual(side)
+
+        with suppress(ValueError):  # equal potentials may be different objects
+            apart = side.other.divergence(centre, y), self._side.other.divergence(centre, y)
+            if not np.allclose(*apart, rtol=1e-6, atol=0):
+                raise TypeError("The ball belongs to another manifold or family than the points.")
 
         def excess(t: Array) -> Array:
             at = unmoved(side, between(centre, y, t))
@@ -82,7 +90,7 @@ class Ball(Set):
             low, high = np.where(within, middle, low), np.where(within, high, middle)
         t = low.view(np.float64)
         foot, miss = unmoved(side, between(centre, y, t)), np.abs(excess(t))
-        residual = np.where((t < 1) & (miss > 0), miss / self.radius, 0)
+        residual = np.where((t < 1 - 1e-15) & (miss > 0), miss / self.radius, 0)
         return foot._replace(residual=residual, found=foot.found & ((t > 0) | (self.radius == 0)))
 
 
@@ -165,12 +173,17 @@ def enclosing_ball(
     >>> found.ball.centre.round(9), found.ball.radius.round(9)
     (array([1., 0.]), np.float64(0.5))
     """
-    located = Points(points, manifold, "points")
+    shifted, moved_back = recentred(points)
+    located = Points(shifted, manifold, "points")
     side = located.side(argument)
-    x = located.own(side)
+    x, potential = located.own(side), side.own
+    is_histogram = isinstance(located.members, Categorical) and argument == "first"
+    if is_histogram:  # with all its outcomes, any of which may be impossible
+        x = shifted._wide.probabilities
+        potential = BetaMeasures(x.shape[-1], 0).primal
     if x.ndim != 2 or not len(x):
         raise ValueError("points must be one or more, along one batch axis.")
-    refuse_unless(np.isfinite(x).all(axis=-1), x, "points", "have finite coordinates")
+    refuse_unless(np.isfinite(x).all(axis=-1), x, "The coordinates of points", "be finite")
 
     def centre_of(weights: Array) -> Array:
         heaviest = x[weights.argmax()]
@@ -179,7 +192,7 @@ def enclosing_ball(
     def step(weights: Array) -> Step[Array]:
         """Newton's method for the weights, among the points that have some and the furthest."""
         centre = centre_of(weights)
-        reach = side.own.divergence(x, centre)
+        reach = potential.divergence(x, centre)
         mean, radius = float(dot(weights, reach)), reach.max()
         residual = 1 - mean / radius if radius else 0
         if residual <= tol:
@@ -188,7 +201,7 @@ def enclosing_ball(
         chosen = np.union1d(np.argsort(-weights)[:most], np.argsort(-reach)[:most])
         away = x[chosen] - centre
         # The weights sum to 1 by a penalty, whose multiplier at the solution is the mean.
-        gram = dot(away[:, None], side.own.hessian_times(centre, away)) + 100 * radius
+        gram = dot(away[:, None], potential.hessian_times(centre, away)) + 100 * radius
         units = np.sqrt(np.diagonal(gram))
         current, slack = weights[chosen], (mean - reach[chosen]) / units
         slack += (gram - 100 * radius) @ current / units + 100 * radius * (
@@ -202,8 +215,8 @@ def enclosing_ball(
         for length in 2.0 ** -np.arange(40):
             trial = weights + length * (goal / goal.sum() - weights)
             used, middle = trial > 0, centre_of(trial)
-            finite = np.isfinite(side.own.gradient(middle)) | (x == middle).all(axis=0)
-            if finite.all() and trial[used] @ side.own.divergence(x[used], middle) >= mean * (
+            finite = np.isfinite(potential.gradient(middle)) | (x == middle).all(axis=0)
+            if finite.all() and trial[used] @ potential.divergence(x[used], middle) >= mean * (
                 1 - 1e-13
             ):
                 return Step(trial, -mean, residual)
@@ -211,8 +224,14 @@ def enclosing_ball(
 
     run = iterate(step, np.full(len(x), 1 / len(x)), name="enclosing_ball", tol=tol, **options)
     centre = centre_of(run.before)
-    ball_centre = located.like(centre if side.is_natural else side.own.gradient(centre))
-    radius = _divergences(located, located.alike(ball_centre, "centre"), argument).max()
+    if is_histogram:
+        ball_centre = moved_back(shifted._with(probabilities=centre)._published(located.single))
+    else:
+        ball_centre = moved_back(
+            located.like(centre if side.is_natural else potential.gradient(centre))
+        )
+    pair = located.alike(points, "points"), located.alike(ball_centre, "centre")
+    radius = _divergences(*pair, argument).max()
     ball = Ball(ball_centre, radius, argument=argument, manifold=manifold)
     gap = max(float(radius + run.report["history"][-1]), 0)
     return EnclosingBall(ball=ball, gap=gap, weights=run.before, **run.report)

@@ -6,7 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from infogeo._checks import Argument, Array, Result, entry, first_true
-from infogeo._iteration import Options, Report, warn
+from infogeo._iteration import Options, Report, check_options, warn
+from infogeo.manifolds._arguments import refuse_unless
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.projections._feet import Foot
 from infogeo.projections._space import Points, Side
@@ -33,21 +34,18 @@ def find_foot(side: Side, y: Array, onto: Set, **options: Unpack[Options]) -> Fo
     """Raises where there is no foot, and warns where the search stopped short."""
     if not isinstance(onto, Set):
         raise TypeError(f"onto is {onto!r}, but must be a set, such as ig.projections.Affine(...).")
+    check_options(options)
     onto._check(side)
     foot = onto._project(side, y, y, **options)
     if foot.found.all():
         return foot
     place = first_true(~foot.found)
     which = f" for {entry('point', place)}" if place else ""
-    if onto._is_convex_for(side) or not np.isfinite(foot.residual).all():
-        cut_short = (
-            " Or max_iter or the callback ended the search."
-            if options.keys() - {"progress"}
-            else ""
-        )
+    hopeless = onto._is_convex_for(side) and not options.keys() - {"progress"}
+    if hopeless or not np.isfinite(foot.residual).all():
         raise ValueError(
-            f"No foot was found{which}: the set misses the manifold, or meets it only on its edge, "
-            f"or is at an infinite divergence from the point.{cut_short}"
+            f"No foot was found{which}: the set misses the manifold, or is at an infinite "
+            "divergence from the point, or the foot is too near an edge for float64."
         )
     warn(f"The projection stopped{which} at a residual of {foot.residual[place]:.3g}.")
     return foot
@@ -64,9 +62,11 @@ def _project(
     side = points.side(argument)
     foot = find_foot(side, points.dual(side), onto, **options)
     theta = foot.x if side.is_natural else foot.y
+    divergence = points.divergence_from(theta, argument)
+    refuse_unless(divergence < np.inf, divergence, "The least divergence from the set", "be finite")
     return Projection(
         foot=points.like(theta),
-        divergence=points.number(points.divergence_from(theta, argument)),
+        divergence=points.number(divergence),
         parameters=foot.parameters,
         **report_of(foot),
     )

@@ -1,6 +1,6 @@
 """Centroids: the point with the least weighted mean divergence to some others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Argument, Array, Result, as_real, check_choice, real_parameter
 from infogeo._descent import Local, descend
-from infogeo._iteration import ARRAYS, Options, Report, Step, iterate, warn
+from infogeo._iteration import ARRAYS, Options, Report, Step, check_options, iterate, warn
 from infogeo._matrices import symmetrized
 from infogeo.families.categorical import Categorical
 from infogeo.families.distribution import Distribution
@@ -20,7 +20,7 @@ from infogeo.manifolds._domain import where_inside
 from infogeo.manifolds.base import BregmanManifold, Flat
 from infogeo.manifolds.potential import Potential, between, dot
 from infogeo.projections import _histograms
-from infogeo.projections._space import Points
+from infogeo.projections._space import Points, recentred
 
 Kind = Literal["bregman", "kl", "jeffreys", "jensen", "jensen_shannon"]
 
@@ -183,6 +183,9 @@ def centroid(
     check_choice(divergence, "divergence", "bregman", "kl", "jeffreys", "jensen", "jensen_shannon")
     check_choice(argument, "argument", "first", "second")
     given = points if manifold is not None else as_member(points, "points")
+    check_options(options)
+    by_outcome = isinstance(given, Categorical) and divergence != "jensen"
+    given, moved_back = (given, lambda point: point) if by_outcome else recentred(given)
     located = Points(given, manifold, "points")
     shares, members = _shares(weights, located.theta.shape[:-1]), located.members
 
@@ -208,5 +211,5 @@ def centroid(
         found = Centroid(point=located.like(theta), divergence=least, **_EXACT)
 
     if manifold is None and not (isinstance(points, Distribution) or is_list_of_members(points)):
-        return Centroid(**vars(found) | {"point": found.point.probabilities})
-    return found
+        return replace(found, point=moved_back(found.point).probabilities)
+    return replace(found, point=moved_back(found.point))

@@ -13,6 +13,8 @@ from infogeo._tilting import Newton, Tilting, Unreachable
 from infogeo.divergences.functions import kl_divergence
 from infogeo.families.domains import NON_NEGATIVE, REAL
 from infogeo.log_sum_exp import softmax
+from infogeo.manifolds._arguments import refuse_unless
+from infogeo.manifolds.potential import EPS
 
 _MOST_CONSTRAINTS = 10_000
 _OUTSIDE = "The targets are outside the convex hull of the features"
@@ -34,7 +36,8 @@ class MaximumEntropyResult(Report):
 def _read_features(given: Any) -> Any:
     if hasattr(given, "tocsr"):
         as_real(np.empty(0, given.dtype), "features")
-        features = sparse.csr_array(given, dtype=np.float64, copy=True)
+        features: Any = sparse.csr_array(given, dtype=np.float64, copy=True)
+        features.sum_duplicates()
     else:
         features = np.asarray(as_real(given, "features"), np.float64)
         features = features[:, None] if features.ndim == 1 else features
@@ -89,7 +92,31 @@ def _refuse_non_finite(features: Any) -> None:
         raise ValueError(f"{index} is {entries.data[place]}, but must be finite.")
 
 
-def _narrow(features: Any, prior: Array, lower: Array, upper: Array, eps: float) -> Any:
+def _varies(low: Array, high: Array) -> Array:
+    """By more than its rounding, as a column that sums some shares does not."""
+    return high - low > 16 * EPS * np.abs(high)
+
+
+def _centred(tilting: Tilting, lower: Array, upper: Array) -> tuple[Tilting, Array, Array]:
+    """Without constraints on constants, and without offsets, which would cost digits."""
+    low, high = tilting.extremes
+    varies, features = _varies(low, high), tilting.features
+    extreme = varies & ~((high - low > 1e-140) & (high - low < 1e140))
+    refuse_unless(~extreme, high - low, "The range of features", "be from 1e-140 to 1e140")
+    offsets = np.where(np.abs(low) > 100 * (high - low), low, 0) * (varies | tilting.is_sparse)
+    if offsets.any():
+        if tilting.is_sparse:  # such a column has no zeros
+            features = features.copy()
+            features.data -= offsets[features.indices]
+        tilting = Tilting(features if tilting.is_sparse else features - offsets, tilting.log_base)
+    return (
+        tilting,
+        np.where(varies, lower - offsets, -np.inf),
+        np.where(varies, upper - offsets, np.inf),
+    )
+
+
+def _narrow(features: Any, prior: Array, lower: Array, upper: Array, eps: Any) -> Any:
     """Keep the outcomes that remain possible where a bound is a feature's own extreme.
 
     Returns their tilting, their indices, and the multipliers that this makes infinite.
@@ -103,14 +130,14 @@ def _narrow(features: Any, prior: Array, lower: Array, upper: Array, eps: float)
         if len(rows) < len(prior) or not np.isfinite([low, high]).all():
             _refuse_non_finite(features)
         above, below = lower - high, low - upper
-        outside = (above > 4 * eps * np.abs(high)) | (below > 4 * eps * np.abs(low))
+        outside = (above > 16 * eps * np.abs(high)) | (below > 16 * eps * np.abs(low))
         if outside.any():
             (j,) = first_true(outside)
             raise ValueError(
                 f"{_OUTSIDE}: on the outcomes that are possible, feature {j} runs from {low[j]} to "
                 f"{high[j]}, so its mean cannot be {lower[j] if above[j] > 0 else upper[j]}."
             )
-        sides = (1.0 * (above >= 0) - (below >= 0)) * (high > low)
+        sides = (1.0 * (above >= 0) - (below >= 0)) * _varies(low, high)
         if not sides.any():
             return tilting, rows, infinite
         edges = np.flatnonzero(sides)
@@ -163,16 +190,9 @@ def maximum_entropy(
         matrix, base, bounds[0], bounds[1], np.finfo("f" if rough else "d").eps
     )
 
-    low, high = tilting.extremes
-    bounds = [np.where(high > low, bounds[0], -np.inf), np.where(high > low, bounds[1], np.inf)]
-    offsets = np.where(np.abs(low) > 100 * (high - low), low, 0) * (high > low)
-    if offsets.any() and not tilting.is_sparse:  # they would cost the logarithms digits
-        tilting, bounds = Tilting(tilting.features - offsets, tilting.log_base), bounds - offsets
+    tol = (1e-5 if rough else 1e-10) if tol is None else tol
     try:
-        newton = Newton(
-            tilting, bounds[0], bounds[1], (1e-5 if rough else 1e-10) if tol is None else tol
-        )
-        run = newton.run("maximum_entropy", **options)
+        run = Newton(*_centred(tilting, *bounds), tol).run("maximum_entropy", **options)
     except Unreachable as error:
         (weights,) = error.args
         conflicting = np.flatnonzero(weights > 1e-3 * weights.max())

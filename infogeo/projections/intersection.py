@@ -1,15 +1,19 @@
 """Intersections of convex sets, by Dykstra's algorithm in its Bregman form."""
 
-from typing import Unpack
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Unpack
 
 import numpy as np
 
 from infogeo._checks import Array
+from infogeo._descent import descend
 from infogeo._iteration import ARRAYS, Options, Step, iterate
+from infogeo.families.exponential import joined
 from infogeo.manifolds.potential import EPS, dot, minus
-from infogeo.projections._feet import Foot
+from infogeo.projections._feet import Bounded, Foot, misses
 from infogeo.projections._space import Side
-from infogeo.projections.sets import Set, _Flat, unmoved
+from infogeo.projections.sets import HalfSpace, Set, _Flat, unmoved
 
 _TOLERANCE = 1e-11
 
@@ -48,14 +52,56 @@ class Intersection(Set):
         found = np.all(np.broadcast_arrays(*[foot.found for foot in feet]), axis=0)
         if not found.all():
             raise _empty(found)
-        dykstra = _Dykstra(self.sets, side, np.broadcast_to(y, (*found.shape, self.dim)))
-        start = np.zeros((len(self.sets), *found.shape, self.dim))
+        y = np.broadcast_to(y, (*found.shape, self.dim))
+        is_polyhedron = all(isinstance(each, _Flat | HalfSpace) for each in self.sets)
+        if not is_polyhedron or options.keys() - {"progress"}:
+            return self._by_dykstra(side, y, **options)
+        # Dykstra's sweeps crawl where faces are nearly parallel, and never prove a set empty.
+        with suppress(ValueError):
+            limits: Options = {"max_iter": 100}
+            foot = self._by_dykstra(side, y, **(limits | options))
+            if foot.found.all() and (self._misses(side, y, foot.x) < 1e-10).all():
+                return foot
+        problem = Bounded(side.other, y, *self._constraints)
+        u, _, _, report = descend(problem, problem.start, **options)
+        x = side.other.gradient(problem.point(u))
+        residual = self._misses(side, y, x, u != 0)
+        if not (residual < 1e-8).all():
+            raise _empty(residual < 1e-8)
+        return Foot(x, problem.point(u), residual, residual < 1e-8, report)
+
+    def _by_dykstra(self, side: Side, y: Array, **options: Unpack[Options]) -> Foot:
+        dykstra, start = _Dykstra(self.sets, side, y), np.zeros((len(self.sets), *y.shape))
         try:
             run = iterate(dykstra.sweep, start, name=None, tol=_TOLERANCE, chart=ARRAYS, **options)
         except _Empty as error:
             raise _empty(error.args[0]) from None
         settled = dykstra.residual <= _TOLERANCE
         return Foot(dykstra.foot.x, dykstra.foot.y, dykstra.residual, settled, run.report)
+
+    @cached_property
+    def _constraints(self) -> tuple[Array, Array, Array]:
+        """A polyhedron's normals and values, and which of them are only bounds."""
+        planes = [getattr(each, "boundary", each) for each in self.sets]
+        batch = np.broadcast_shapes(*[plane.normals.shape[:-2] for plane in planes])
+        normals = [
+            np.broadcast_to(plane.normals, batch + plane.normals.shape[-2:]) for plane in planes
+        ]
+        is_bound = np.repeat(
+            [isinstance(s, HalfSpace) for s in self.sets], [n.shape[-2] for n in normals]
+        )
+        return (
+            np.concatenate(normals, axis=-2),
+            joined(*[plane.values for plane in planes]),
+            is_bound,
+        )
+
+    def _misses(self, side: Side, y: Array, x: Array, pressed: Any = False) -> Array:
+        normals, values, is_bound = self._constraints
+        excess = misses(normals, values, x, side.other.gradient(y))
+        return np.max(
+            np.where(is_bound & ~np.asarray(pressed), excess, np.abs(excess)), axis=-1, initial=0
+        )
 
 
 def _empty(found: Array) -> ValueError:

@@ -87,8 +87,8 @@ def rake(
            [0., 1.]])
     """
     given = as_real(table, "table")
-    if not given.ndim:
-        raise ValueError("table must have at least one axis.")
+    if not given.ndim or not given.size:
+        raise ValueError(f"table has shape {given.shape}, but must have an axis and a cell.")
     NON_NEGATIVE.check(given, "table")
     if not isinstance(margins, Mapping) or not margins:
         raise TypeError("margins must be a dict from axes to sums, such as {(0,): row_sums}.")

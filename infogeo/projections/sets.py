@@ -16,10 +16,12 @@ from infogeo._matrices import diagonal
 from infogeo.families.domains import REAL
 from infogeo.families.fields import frozen
 from infogeo.manifolds._arguments import batch_shape, broadcast_batches, refuse_unless
-from infogeo.manifolds._domain import inside
+from infogeo.manifolds._domain import inside, where_inside
 from infogeo.manifolds.potential import dot
-from infogeo.projections._feet import Along, Foot, OnModel, gradient_where
+from infogeo.projections._feet import Along, Foot, OnModel, gradient_where, misses
 from infogeo.projections._space import Coordinates, Side
+
+_MOST_DENSE = 2000  # coordinates, for which a basis of the whole space is affordable
 
 
 def _finite(given: ArrayLike, name: str, axes: int) -> Array:
@@ -28,12 +30,16 @@ def _finite(given: ArrayLike, name: str, axes: int) -> Array:
     return array[(None,) * (axes - array.ndim)]
 
 
-def _independent_rows(matrix: Array) -> Array:
-    """The indices of as many rows as are independent, whatever the units of rows and columns."""
-    for axis in 0, 1:
-        matrix = matrix / np.maximum(np.abs(matrix).max(axis, keepdims=True, initial=0), 1e-300)
-    triangle, order = qr(matrix.T, mode="r", pivoting=True)
-    return np.sort(order[: np.count_nonzero(np.abs(np.diagonal(triangle)) > 1e-12)])
+def _basis(matrix: Array) -> Array:
+    """Combinations of the rows that span them and are far from parallel, whatever their units."""
+    columns = np.maximum(np.abs(matrix).max(axis=0, initial=0), 1e-300)
+    rows = np.maximum(np.abs(matrix / columns).max(axis=1), 1e-300)
+    triangle, order = qr((matrix / columns / rows[:, None]).T, mode="r", pivoting=True)
+    rank = np.count_nonzero(np.abs(np.diagonal(triangle)) > 1e-12)
+    chosen = np.eye(len(matrix))[order[:rank]]
+    if rank and abs(triangle[rank - 1, rank - 1]) < 1e-2:
+        return np.linalg.solve(triangle[:rank, :rank].T, chosen / rows)
+    return chosen
 
 
 def _complement(rows: Array) -> Array:
@@ -47,6 +53,9 @@ class Set(ABC):
     coordinates: Coordinates
     #: Whether a failure to find the foot proves that there is none.
     _is_convex = True
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} in {self.dim} {self.coordinates} coordinates>"
 
     def _describe(self, coordinates: Coordinates, dim: int) -> None:
         check_choice(coordinates, "coordinates", "natural", "expectation", "e", "m", "masses")
@@ -73,31 +82,50 @@ class _Flat(Set):
     directions: Array
 
     def _by_multipliers(self, side: Side, y: Array, **options: Unpack[Options]) -> Foot:
+        """The geodesic is exactly normal to the set. Its end is on it, as far as y can tell."""
         problem = Along(side.other, y, self.normals, self.values)
-        u, residual, found, report = descend(problem, problem.start, **options)
-        moved = problem.point(u)
-        return Foot(gradient_where(side.other, moved, found), moved, residual, found, report)
-
-    def _from_within(self, side: Side, y: Array, **options: Unpack[Options]) -> Foot:
-        problem = Along(
-            side.own, self.origin, self.directions, dot(self.directions, y[..., None, :])
+        moved, best = problem.solve(**options)
+        x, before = (
+            gradient_where(side.other, each, problem.usable)
+            for each in (moved, np.broadcast_to(y, moved.shape))
         )
-        u, residual, found, report = descend(problem, problem.start, **options)
-        x = problem.point(u)
-        return Foot(x, gradient_where(side.own, x, found), residual, found, report)
+        residual = np.max(np.abs(misses(self.normals, self.values, x, before)), axis=-1, initial=0)
+        residual = np.where(problem.usable & (residual < np.inf), residual, np.inf)
+        noisy = best.found & (best.residual > 1e-12)  # a numerical potential
+        return Foot(
+            x, moved, residual, (residual < 1e-10) | (noisy & (residual < 1e-7)), best.report
+        )
 
-    def _ways(self) -> list[Callable[..., Foot]]:
-        return [self._by_multipliers, self._from_within]
+    def _from_within(self, side: Side, y: Array, origin: Array, **options: Unpack[Options]) -> Foot:
+        """The end is exactly on the set."""
+        problem = Along(side.own, origin, self.directions, dot(self.directions, y[..., None, :]))
+        x, best = problem.solve(**options)
+        return Foot(
+            x, gradient_where(side.own, x, problem.usable), best.residual, best.found, best.report
+        )
 
     def _project(self, side: Side, y: Array, near: Array, **options: Unpack[Options]) -> Foot:
         if not side.is_own(self.coordinates):
             return self._project_across(side, y, **options)
-        # One way needs the point, and the other the origin, to be off the manifold's edge.
-        first, second = self._ways()
-        foot = first(side, near, **options)
-        if foot.found.all() or self.dim > 2000:
+        # One way needs the point, and the other its origin, to be off the manifold's edge.
+        if isinstance(self, Span):
+            within = self._from_within(side, near, self.origin, **options)
+            if within.found.all() or self.dim > _MOST_DENSE:
+                return within
+        foot = self._by_multipliers(side, near, **options)
+        cut_short = options.keys() - {"progress"} and np.isfinite(foot.residual).all()
+        if (foot.residual < 1e-13).all() or self.dim > _MOST_DENSE or cut_short:
             return foot
-        return foot.where(foot.found, second(side, near, **options))
+        miss = self.values - np.vecdot(self.normals, foot.x[..., None, :])
+        rough = foot.x + (np.linalg.pinv(self.normals) @ miss[..., None])[..., 0]
+        usable = np.isfinite(where_inside(side.own, side.own.value, rough))[..., None]
+        for origin in np.where(usable, rough, self.origin), self.origin:
+            within = self._from_within(side, near, origin, **options)
+            off = np.abs(misses(self.normals, self.values, within.x, origin)).max(axis=-1, initial=0)
+            foot = foot.where(~(within.found & (off < 1e-10)) | (foot.residual < 1e-13), within)
+            if foot.found.all():
+                break
+        return foot
 
     def _project_across(self, side: Side, y: Array, **options: Unpack[Options]) -> Foot:
         """The set is flat in the wrong coordinates. Start from the projection that it does suit."""
@@ -138,12 +166,19 @@ class Affine(_Flat):
         batch = batch_shape(targets, "values", normals.shape[-2:-1])
         broadcast_batches({"matrix": normals.shape[:-2], "values": batch})
         self._describe(coordinates, normals.shape[-1])
-        kept = _independent_rows(normals) if normals.ndim == 2 else slice(None)
-        self.normals, self.values = normals[..., kept, :], targets[..., kept]
+        self.normals, self.values = normals, targets
+        if normals.ndim == 2:
+            basis = _basis(normals)
+            self.normals, self.values = basis @ normals, targets @ basis.T
         if self.normals.shape != normals.shape:
-            miss = np.abs(self.origin @ normals.T - targets)
-            size = np.abs(self.origin) @ np.abs(normals.T) + np.abs(targets)
-            agree = miss <= 1e-9 * size.max(axis=-1, keepdims=True)
+            columns = np.maximum(np.abs(normals).max(axis=0), 1e-300)
+            shares = np.linalg.lstsq((self.normals / columns).T, (normals / columns).T)[0]
+            slack = (
+                1e-9
+                * np.abs(self.values)
+                @ (np.abs(shares) + 1e-5 * np.abs(shares).max(0, initial=0))
+            )
+            agree = np.abs(self.values @ shares - targets) <= slack
             refuse_unless(
                 agree, targets, "values", "agree with the other constraints, which imply it"
             )
@@ -175,7 +210,7 @@ class Span(_Flat):
                 f"directions has shape {given.shape}, but needs rows like the origin's."
             )
         self._describe(coordinates, given.shape[1])
-        self.directions = given[_independent_rows(given)]
+        self.directions = _basis(given) @ given
 
     @cached_property
     def normals(self) -> Array:  # type: ignore[override]
@@ -184,9 +219,6 @@ class Span(_Flat):
     @cached_property
     def values(self) -> Array:  # type: ignore[override]
         return self.origin @ self.normals.T
-
-    def _ways(self) -> list[Callable[..., Foot]]:
-        return [self._from_within, self._by_multipliers]
 
 
 def unmoved(side: Side, y: Array) -> Foot:
@@ -278,6 +310,6 @@ class Curved(Set):
         refuse_unless(
             usable, start, "start", "give a point of the manifold, at a finite divergence"
         )
-        u, residual, found, report = descend(problem, start, **options)
+        u, residual, found, report = descend(problem, problem.nudged(start), **options)
         pair = self._point(u), problem.potential.gradient(self._point(u))
         return Foot(pair[not is_own], pair[is_own], residual, found, report, u)

@@ -1,0 +1,181 @@
+# The work between the matrix products of EM, k-means and NMF. Tables have a row for each
+# component and a column for each observation, so that every loop runs along the observations.
+
+cdef enum:
+    COLUMNS = 256  # at a time
+    FAINT = -600   # a smaller logarithm counts as -inf: subnormals are slow to multiply
+
+
+cdef int require_shapes(bint match) except -1:
+    if not match:
+        raise ValueError("The shapes do not match.")
+    return 0
+
+
+def normal_statistics(const real[:, ::1] rows, const real[::1] centre, str kind, real[:, ::1] out):
+    """Ones, and then t(row - centre) for "full", "diagonal" or "isotropic" normals."""
+    cdef Py_ssize_t i, j, k, n = rows.shape[0], d = rows.shape[1], place = 1 + d
+    cdef bint full = kind == "full", diagonal = kind == "diagonal"
+    sizes = 1 + d + (d * (d + 1) // 2 if full else d if diagonal else 1)
+    require_shapes(centre.shape[0] == d > 0 and out.shape[0] == sizes and out.shape[1] == n > 0)
+    cdef real* x
+    cdef real* y
+    cdef real* product
+    cdef real factor
+    with nogil:
+        fill(&out[0, 0], n, 1)
+        fill(&out[place, 0], n, 0)
+        for j in range(d):
+            x, factor = &out[1 + (2 * j if diagonal else j), 0], centre[j]
+            copy_column(&rows[0, j], n, d, x)
+            for i in range(n):
+                x[i] -= factor
+            if diagonal:
+                for i in range(n):
+                    x[n + i] = x[i] * x[i]
+            elif not full:
+                product = &out[place, 0]
+                for i in range(n):
+                    product[i] += x[i] * x[i]
+        for j in range(d if full else 0):
+            for k in range(j, d):
+                x, y, product = &out[1 + j, 0], &out[1 + k, 0], &out[place, 0]
+                factor, place = 1 if k == j else M_SQRT2, place + 1
+                for i in range(n):
+                    product[i] = factor * x[i] * y[i]
+
+
+cdef inline void find_best(
+    const real* table, Py_ssize_t k, Py_ssize_t stride, Py_ssize_t n, real* top, int64_t* best
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        top[i], best[i] = -INFINITY, 0
+    for j in range(k):
+        for i in range(n):
+            best[i] = j if table[j * stride + i] > top[i] else best[i]
+            top[i] = larger(table[j * stride + i], top[i])
+
+
+cdef void soften(
+    real* table, Py_ssize_t k, Py_ssize_t stride, Py_ssize_t n, const real* weights, real* top
+) noexcept nogil:
+    cdef real[COLUMNS] total
+    cdef real* row
+    cdef real gap
+    cdef Py_ssize_t i, j
+    fill(total, n, 0)
+    for j in range(k):
+        row = table + j * stride
+        for i in range(n):
+            gap = row[i] - top[i]
+            row[i] = decay(larger(gap, FAINT)) if gap > FAINT else 0
+            total[i] += row[i]
+    for i in range(n):
+        top[i] += log_of(widened(total[i]))
+        total[i] = weights[i] / larger(total[i], 1)
+    for j in range(k):
+        for i in range(n):
+            table[j * stride + i] *= total[i]
+
+
+def respond(real[:, ::1] table, const real[::1] weights, real[::1] scores, bint hard):
+    """Turn log-joint densities into weighted posteriors, or into the weights on the best of each.
+
+    The scores get each column's log-sum-exp, or if `hard` its maximum. Their weighted sum is
+    returned.
+    """
+    cdef Py_ssize_t i, j, n, first = 0, k = table.shape[0], size = table.shape[1]
+    require_shapes(k > 0 and weights.shape[0] == scores.shape[0] == size)
+    cdef int64_t[COLUMNS] best
+    cdef real[COLUMNS] terms
+    cdef real total = 0
+    with nogil:
+        while first < size:
+            n = min(size - first, COLUMNS)
+            find_best(&table[0, first], k, size, n, &scores[first], best)
+            if hard:
+                for j in range(k):
+                    for i in range(n):
+                        table[j, first + i] = weights[first + i] if best[i] == j else 0
+            else:
+                soften(&table[0, first], k, size, n, &weights[first], &scores[first])
+            for i in range(n):
+                terms[i] = 0 if weights[first + i] == 0 else weights[first + i] * scores[first + i]
+            total += row_sum(terms, n)
+            first += n
+    return total
+
+
+def best_rows(real[:, ::1] table, const real[::1] offsets, int64_t[::1] labels, real[::1] scores):
+    """For each column, the row that is greatest once its offset is added, and that value."""
+    cdef Py_ssize_t i, j, n, first = 0, k = table.shape[0], size = table.shape[1]
+    require_shapes(offsets.shape[0] == k > 0 and labels.shape[0] == scores.shape[0] == size)
+    cdef real offset
+    with nogil:
+        while first < size:
+            n = min(size - first, COLUMNS)
+            for j in range(k):
+                offset = offsets[j]
+                for i in range(n):
+                    table[j, first + i] += offset
+            find_best(&table[0, first], k, size, n, &scores[first], &labels[first])
+            first += n
+
+
+def sum_by_label(
+    const real[:, ::1] rows, const real[::1] weights, const int64_t[::1] labels, Py_ssize_t k
+):
+    """The weighted sum of the rows with each label."""
+    cdef Py_ssize_t i, j, n = rows.shape[0], d = rows.shape[1]
+    require_shapes(weights.shape[0] == labels.shape[0] == n and d > 0)
+    cdef ndarray result = np.zeros((k, d))
+    cdef real* sums = <real*>PyArray_DATA(result)
+    cdef real* own
+    cdef const real* row
+    cdef real weight
+    with nogil:
+        for i in range(n):
+            if 0 <= labels[i] < k:
+                own, row, weight = sums + labels[i] * d, &rows[i, 0], weights[i]
+                for j in range(d):
+                    own[j] += weight * row[j]
+    return result
+
+
+def sampled_products(
+    const real[:, ::1] left, const real[:, ::1] right, const int64_t[::1] starts,
+    const int64_t[::1] columns,
+):
+    """left @ right.T, at the entries of a CSR matrix."""
+    cdef Py_ssize_t row, i, count = columns.shape[0], r = left.shape[1]
+    require_shapes(right.shape[1] == r > 0 and starts.shape[0] == left.shape[0] + 1)
+    cdef ndarray result = np.zeros(count)
+    cdef real* out = <real*>PyArray_DATA(result)
+    with nogil:
+        for row in range(left.shape[0]):
+            for i in range(max(starts[row], 0), min(starts[row + 1], count)):
+                if 0 <= columns[i] < right.shape[0]:
+                    out[i] = dot_product(&left[row, 0], &right[columns[i], 0], r)
+    return result
+
+
+def beta_ratios(const real[::1] x, real[::1] y, real[::1] out, real power):
+    """Overwrite y with y**power, and put x y**(power - 1) in `out`. y is positive."""
+    cdef Py_ssize_t i, n = x.shape[0]
+    require_shapes(y.shape[0] == out.shape[0] == n)
+    cdef real inverse
+    with nogil:
+        if power == 0:
+            for i in range(n):
+                out[i] = x[i] / y[i]
+        elif power == -1 or power == -0.5:
+            for i in range(n):
+                inverse = 1 / y[i]
+                y[i] = inverse if power == -1 else sqrt(inverse)
+                out[i] = x[i] * inverse * y[i]
+        else:
+            for i in range(n):
+                out[i] = wide.exponential(power * log_of(widened(y[i])))
+            for i in range(n):
+                y[i], out[i] = out[i], x[i] * out[i] / y[i]

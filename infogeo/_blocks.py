@@ -1,0 +1,36 @@
+"""A pass over blocks of rows, on threads, whose result does not depend on their number."""
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from infogeo._blas import one_blas_thread
+from infogeo._threads import run_steps
+
+_TASKS = 16
+
+
+def add(parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    return tuple(sum(rest, first) for first, *rest in zip(*parts, strict=True))
+
+
+def over_blocks(
+    work: Callable[[slice], Any], count: int, rows: int, merge: Callable[[list[Any]], Any] = add
+) -> Any:
+    """Merge what `work` makes of each block of so many rows. Floating-point warnings are off."""
+    blocks = [slice(start, min(start + rows, count)) for start in range(0, max(count, 1), rows)]
+    each = -(-len(blocks) // _TASKS)
+    results: list[Any] = [None] * -(-len(blocks) // each)
+
+    def task(number: int) -> Iterator[None]:
+        for block in blocks[number * each : (number + 1) * each]:
+            with np.errstate(all="ignore"):
+                found, so_far = work(block), results[number]
+                results[number] = found if so_far is None else merge([so_far, found])
+            yield
+
+    with one_blas_thread() if len(results) > 1 else nullcontext():
+        run_steps(map(task, range(len(results))))
+    return merge(results) if len(results) > 1 else results[0]

@@ -1,0 +1,315 @@
+"""scikit-learn estimators: thin fronts over `infogeo.learning`. They need the ``sklearn`` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    DensityMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_is_fitted,
+    check_non_negative,
+    validate_data,
+)
+
+from infogeo import families, learning
+from infogeo._checks import Array, check_choice
+from infogeo.divergences.alpha_beta import BetaDivergence
+
+_FLOATS = [np.float64, np.float32]
+_NORMALS = {
+    "full": families.MultivariateNormal,
+    "tied": families.MultivariateNormal,
+    "diag": families.DiagonalNormal,
+    "spherical": families.IsotropicNormal,
+}
+
+
+class _Estimator(BaseEstimator):
+    random_state: Any
+
+    @property
+    def _rng(self) -> Any:
+        legacy = isinstance(self.random_state, np.random.RandomState)
+        return self.random_state.randint(2**31) if legacy else self.random_state
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        if not reset:
+            check_is_fitted(self)
+        tags = self.__sklearn_tags__().input_tags
+        finite, formats = "allow-nan" if tags.allow_nan else True, tags.sparse and "csr"
+        X = validate_data(
+            self, X, reset=reset, dtype=_FLOATS, accept_sparse=formats, ensure_all_finite=finite
+        )
+        if tags.positive_only:
+            check_non_negative(
+                np.nan_to_num(X) if isinstance(X, np.ndarray) else X, type(self).__name__
+            )
+        return X
+
+    def _keep(self, found: Any) -> None:
+        self.result_, self.converged_, self.n_iter_ = found, found.converged, found.n_iter
+
+
+def _weights(sample_weight: Any, X: Any) -> Any:
+    return (
+        None if sample_weight is None else _check_sample_weight(sample_weight, X, dtype=np.float64)
+    )
+
+
+class _Mixture(DensityMixin, _Estimator):
+    family: Any
+    covariance_type: str
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        check_choice(self.covariance_type, "covariance_type", *_NORMALS)
+        family = _NORMALS[self.covariance_type] if self.family is None else self.family
+        shared = {name: getattr(self, name) for name in ("regularization", "tol", "max_iter")}
+        return shared | {"family": family, "tied": self.covariance_type == "tied", "rng": self._rng}
+
+    def _keep_mixture(self, mixture: learning.FittedMixture) -> Self:
+        self.mixture_, self.weights_, self.components_ = (
+            mixture,
+            mixture.weights,
+            mixture.components,
+        )
+        self.n_components_ = len(mixture.weights)
+        return self
+
+    def _keep_fit(self, fit: Any) -> Self:
+        self._keep(fit)
+        self.collapsed_ = fit.collapsed
+        return self._keep_mixture(fit.mixture)
+
+    def _ask(self, method: str, X: Any) -> Any:
+        X = self._read(X, False)
+        return getattr(self.mixture_, method)(X)
+
+    def predict(self, X: Any) -> Array:
+        return self._ask("predict", X)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._ask("posteriors", X)
+
+    def score_samples(self, X: Any) -> Array:
+        return self._ask("logpdf", X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-likelihood."""
+        return float(np.average(self.score_samples(X), weights=sample_weight))
+
+    def impute(self, X: Any) -> Array:
+        return self._ask("impute", X)
+
+    def bic(self, X: Any) -> float:
+        return self._ask("bic", X)
+
+    def aic(self, X: Any) -> float:
+        return self._ask("aic", X)
+
+    def sample(self, n_samples: int = 1) -> Array:
+        check_is_fitted(self)
+        return self.mixture_.sample(n_samples, self._rng)
+
+
+class MixtureModel(_Mixture):
+    """`fit_mixture`. Without a `family`, the components are normals of the `covariance_type`."""
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        family: Any = None,
+        covariance_type: str = "full",
+        assignment: str = "soft",
+        n_init: int = 4,
+        regularization: float = 1e-6,
+        tol: float = 1e-8,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components, self.family, self.covariance_type = n_components, family, covariance_type
+        self.assignment, self.n_init, self.regularization = assignment, n_init, regularization
+        self.tol, self.max_iter, self.random_state = tol, max_iter, random_state
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("n_components", "assignment", "n_init")}
+        return super()._settings | own
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X = self._read(X, True)
+        self.online_ = learning.OnlineMixture(**self._settings).update(
+            X, _weights(sample_weight, X)
+        )
+        return self._keep_fit(self.online_.first_fit)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Update from one more batch, as `OnlineMixture` does."""
+        if not hasattr(self, "online_"):
+            return self.fit(X, y, sample_weight)
+        X = self._read(X, False)
+        return self._keep_mixture(self.online_.update(X, _weights(sample_weight, X)).mixture)
+
+
+class HarmonyMixture(_Mixture):
+    """`harmony_mixture`. The number of components that it chose is `n_components_`."""
+
+    def __init__(
+        self,
+        max_components: int = 12,
+        *,
+        family: Any = None,
+        covariance_type: str = "full",
+        regularization: float = 1e-6,
+        tol: float = 1e-8,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.max_components, self.family, self.covariance_type = (
+            max_components,
+            family,
+            covariance_type,
+        )
+        self.regularization, self.tol = regularization, tol
+        self.max_iter, self.random_state = max_iter, random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X = self._read(X, True)
+        settings = self._settings | {"sample_weight": _weights(sample_weight, X)}
+        return self._keep_fit(
+            learning.harmony_mixture(X, max_components=self.max_components, **settings)
+        )
+
+
+class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class BregmanKMeans(ClusterMixin, _Transformer):
+    """`kmeans`. The default divergence, "euclidean", is the one that takes negative data."""
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        divergence: Any = "euclidean",
+        argument: Any = "second",
+        n_init: int = 4,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters, self.divergence, self.argument = n_clusters, divergence, argument
+        self.n_init, self.tol, self.max_iter, self.random_state = (
+            n_init,
+            tol,
+            max_iter,
+            random_state,
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = self.divergence != "euclidean"
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X = self._read(X, True)
+        settings = {
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if name != "random_state"
+        }
+        found = learning.kmeans(
+            X, sample_weight=_weights(sample_weight, X), rng=self._rng, **settings
+        )
+        self._keep(found)
+        self.cluster_centers_, self.labels_, self.inertia_ = (
+            found.centres,
+            found.labels,
+            found.divergence,
+        )
+        self._n_features_out = self.n_clusters
+        return self
+
+    def predict(self, X: Any) -> Array:
+        X = self._read(X, False)
+        return self.result_.predict(X)
+
+    def transform(self, X: Any) -> Array:
+        """The divergence between each row and each centre."""
+        X = self._read(X, False)
+        return self.result_.divergences(X).astype(X.dtype)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the sum of the divergences to the nearest centres."""
+        X = self._read(X, False)
+        return -float(
+            _check_sample_weight(sample_weight, X) @ self.result_.divergences(X).min(axis=1)
+        )
+
+
+class NMF(_Transformer):
+    """`nmf`. `beta_loss` is scikit-learn's: 2 is Frobenius, 1 is KL and 0 is Itakura-Saito.
+
+    A `divergence`, if given, takes its place. NaN marks a missing entry.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        beta_loss: Any = "frobenius",
+        divergence: Any = None,
+        tol: float = 1e-5,
+        max_iter: int = 1000,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components, self.beta_loss, self.divergence = n_components, beta_loss, divergence
+        self.tol, self.max_iter, self.random_state = tol, max_iter, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        named = {"frobenius": 2, "kullback-leibler": 1, "itakura-saito": 0}
+        divergence = self.divergence or BetaDivergence(
+            named.get(self.beta_loss, self.beta_loss), "nmf"
+        )
+        limits: Any = {"tol": self.tol, "max_iter": self.max_iter}
+        found = learning.nmf(
+            self._read(X, True), self.n_components, divergence, rng=self._rng, **limits
+        )
+        self._keep(found)
+        self.components_, self._n_features_out = found.H, self.n_components
+        self.reconstruction_err_ = np.sqrt(2 * found.divergence)  # as in scikit-learn
+        return self
+
+    def transform(self, X: Any) -> Array:
+        X = self._read(X, False)
+        return self.result_.transform(X, max_iter=self.max_iter)
+
+    def inverse_transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return np.asarray(X) @ self.components_

@@ -1,0 +1,28 @@
+"""Learning from data: EM, mixtures, k-means, Ying-Yang machines, robust fits and NMF."""
+
+from infogeo.learning.clustering import kmeans
+from infogeo.learning.factorization import nmf
+from infogeo.learning.fitted import FittedMixture
+from infogeo.learning.harmony import harmony_mixture
+from infogeo.learning.latent import em, geometric_em
+from infogeo.learning.machines import LinearGaussian, Pair, SoftmaxMixture, ying_yang
+from infogeo.learning.mixtures import OnlineMixture, fit_mixture
+from infogeo.learning.robust import robust_fit
+from infogeo.learning.self_organizing import self_organize
+
+__all__ = [
+    "FittedMixture",
+    "LinearGaussian",
+    "OnlineMixture",
+    "Pair",
+    "SoftmaxMixture",
+    "em",
+    "fit_mixture",
+    "geometric_em",
+    "harmony_mixture",
+    "kmeans",
+    "nmf",
+    "robust_fit",
+    "self_organize",
+    "ying_yang",
+]

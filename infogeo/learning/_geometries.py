@@ -1,0 +1,160 @@
+"""Rows in coordinates where a centroid is a mean, and a divergence is linear up to a row's own term.
+
+For a reference r amid the rows, D(x, c) = D(x, r) + D(r, c) - (x - r)·slope(c).
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from infogeo._checks import Argument, Array, as_real, check_non_negative
+from infogeo.divergences._compiled import Flat, log_ratio
+from infogeo.divergences.matrices import as_divergence
+from infogeo.families.domains import NON_NEGATIVE, REAL
+from infogeo.manifolds.potential import minus
+from infogeo.projections._space import Points
+
+
+class Geometry(ABC):
+    rows: Any  # float64, dense and C-ordered or else CSR
+
+    @abstractmethod
+    def slopes(self, centres: Array, reference: Array) -> Array: ...
+
+    @abstractmethod
+    def divergence(self, rows: Array, centres: Array) -> Array: ...
+
+    @abstractmethod
+    def presented(self, centres: Array) -> Any:
+        """In the form in which the rows were given."""
+
+    def can_be_infinite(self) -> bool:
+        return False
+
+    def dense(self, index: Any) -> Array:
+        rows = self.rows[index]
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+def read_matrix(X: Any) -> Any:
+    rows = (
+        sparse.csr_array(X, dtype=np.float64, copy=True) if hasattr(X, "tocsr") else as_real(X, "X")
+    )
+    if rows.ndim != 2 or not rows.shape[1]:
+        raise ValueError(f"X has shape {rows.shape}, but must have a row for each observation.")
+    if isinstance(rows, np.ndarray):
+        return np.ascontiguousarray(rows, np.float64)
+    rows.sum_duplicates()
+    return rows
+
+
+def entries(rows: Any) -> Array:
+    return rows if isinstance(rows, np.ndarray) else rows.data
+
+
+class Euclidean(Geometry):
+    """Half the squared distance."""
+
+    def __init__(self, X: Any, origin: Any = None) -> None:
+        self.rows = read_matrix(X)
+        REAL.check(entries(self.rows), "X" if isinstance(self.rows, np.ndarray) else "X.data")
+        some = self.dense(slice(None, None, max(self.rows.shape[0] // 200, 1)))
+        if origin is None:  # far from the origin, products would cancel
+            far = (
+                isinstance(self.rows, np.ndarray)
+                and len(some)
+                and (np.abs(some[0]) > 100 * np.ptp(some, axis=0)).any()
+            )
+            origin = some[0] if far else 0.0
+        self.origin = origin
+        if np.any(origin):
+            self.rows = self.dense(slice(None)) - origin
+
+    def slopes(self, centres: Array, reference: Array) -> Array:
+        return centres - reference
+
+    def divergence(self, rows: Array, centres: Array) -> Array:
+        return np.einsum("...i,...i->...", rows - centres, rows - centres) / 2
+
+    def presented(self, centres: Array) -> Array:
+        return centres + self.origin
+
+
+class Powers(Geometry):
+    """An alpha- or beta-divergence of masses, whose flat coordinates are two powers of them."""
+
+    def __init__(self, X: Any, divergence: Any, argument: Argument) -> None:
+        self.between, self.argument = as_divergence(divergence), argument
+        if not isinstance(self.between, Flat):
+            raise ValueError(f"{self.between} is not a Bregman divergence in any coordinates.")
+        self.degree = self.between.degree
+        first = first_power(self.between)
+        self.power = first if argument == "second" else self.degree - first
+        masses = read_matrix(X)
+        if not NON_NEGATIVE.contains_all(entries(masses)):
+            check_non_negative(
+                **{"X" if isinstance(masses, np.ndarray) else "X.data": entries(masses)}
+            )
+        self.has_zeros = not isinstance(masses, np.ndarray) or not masses.all()
+        pair = (0.0, 1.0) if argument == "second" else (1.0, 0.0)
+        if self.has_zeros and np.isinf(self.between(*pair)):
+            raise ValueError(
+                f"X has zeros, which under {self.between} are infinitely far from any positive "
+                f"centre in the {argument} argument."
+            )
+        self.rows = (
+            masses if self.power == 1 else np.log(masses) if self.power == 0 else masses**self.power
+        )
+
+    def can_be_infinite(self) -> bool:
+        return self.has_zeros and self.degree <= self.power
+
+    def presented(self, centres: Array) -> Array:
+        return (
+            centres
+            if self.power == 1
+            else np.exp(centres)
+            if self.power == 0
+            else centres ** (1 / self.power)
+        )
+
+    def slopes(self, centres: Array, reference: Array) -> Array:
+        other, masses = self.degree - self.power, self.presented(reference)
+        logs = log_ratio(self.presented(centres), masses, "first")
+        gaps = np.expm1(other * logs) / other * masses**other if other else logs
+        return np.where(masses > 0, self.between._curvature * gaps / (self.power or 1), 0)
+
+    def divergence(self, rows: Array, centres: Array) -> Array:
+        x, c = self.presented(rows), self.presented(centres)
+        return np.asarray(self.between(*((x, c) if self.argument == "second" else (c, x)), axis=-1))
+
+
+def first_power(divergence: Flat) -> float:
+    """The power of its first argument in which a divergence is flat: 1 for beta, a for alpha."""
+    slopes = [float(divergence.gradient(p, 1.0, "second")) for p in (2.0, 4.0)]
+    return round(float(np.log2(slopes[1] / slopes[0] - 1)), 12)
+
+
+class OnManifold(Geometry):
+    def __init__(self, points: Points, argument: Argument) -> None:
+        self.points, self.side = points, points.side("first" if argument == "second" else "second")
+        self.rows = np.ascontiguousarray(points.own(self.side))
+        if self.rows.ndim != 2:
+            raise ValueError("X must have its points along one batch axis.")
+        REAL.check(self.rows, "The coordinates of X")
+
+    def can_be_infinite(self) -> bool:
+        return not np.isfinite(self.points.dual(self.side)).all()
+
+    def slopes(self, centres: Array, reference: Array) -> Array:
+        return minus(self.side.own.gradient(centres), self.side.own.gradient(reference))
+
+    def divergence(self, rows: Array, centres: Array) -> Array:
+        return self.side.own.divergence(rows, centres)
+
+    def presented(self, centres: Array) -> Any:
+        return self.points.like(
+            centres if self.side.is_natural else self.side.own.gradient(centres)
+        )

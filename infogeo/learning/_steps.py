@@ -1,0 +1,183 @@
+"""The two halves of EM for a mixture. An E-step is one threaded pass over blocks of rows.
+
+It is two matrix products through θ and the statistics, unless those would cancel: for a cluster
+far narrower than its distance from the others, say. Then it goes by the family's stable forms.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infogeo._blocks import over_blocks
+from infogeo._checks import Array
+from infogeo._iteration import Chart, Step
+from infogeo._variants import core
+from infogeo.families import bayes
+from infogeo.families.exponential import Moments, average
+from infogeo.learning import _floors, _missing
+from infogeo.learning._data import Data
+from infogeo.manifolds.potential import dot, times
+
+_CACHED = 1 << 16  # numbers in a block's tables
+_MOST_CANCELLING = 1e7
+
+
+class Model(NamedTuple):
+    weights: Array
+    components: Any
+    collapsed: Array
+
+    def without(self, dropped: Array) -> "Model":
+        kept = self.weights[~dropped]
+        return Model(kept / kept.sum(), self.components[~dropped], self.collapsed[~dropped])
+
+
+class Linear(NamedTuple):
+    """The log-joint densities are coefficients @ statistics, less the carrier."""
+
+    coefficients: Array
+    size: float  # of the terms
+
+
+def as_linear(data: Data, model: Model) -> Linear | None:
+    if data.has_missing:
+        return None
+    members = data.shifted(model.components, -1)
+    theta, cumulant = members._natural(), members._cumulant()
+    size = np.max(dot(np.abs(theta), np.abs(members._expectation())) + np.abs(cumulant))
+    if not (size < _MOST_CANCELLING and theta.max() < np.inf):
+        return None
+    coefficients = np.column_stack([np.log(model.weights) - cumulant, theta])
+    return Linear(np.maximum(coefficients, -1e200), float(size))
+
+
+def block_rows(data: Data, count: int, linear: bool) -> int:
+    if linear:
+        return max(_CACHED // (data.dim + 1 + count) // 32 * 32, 32)
+    event = math.prod(data.blank.event_shape)
+    return max(4 * _CACHED // (count * event ** (2 if data.has_missing else 1)), 16)
+
+
+def log_joint(data: Data, model: Model, members: list[Any], block: slice) -> tuple[Array, Any]:
+    """By the stable forms, with a row for each component; and the view, if entries are missing."""
+    x = data.rows(block)
+    if data.has_missing and np.isnan(x).any():
+        view = _missing.view(model.components[...], x[:, None])
+        return np.add(view.logpdf.T, np.log(model.weights)[:, None], order="C"), view
+    return np.array([m._logpdf(x) for m in members]) + np.log(model.weights)[:, None], None
+
+
+def respond(data: Data, table: Array, block: slice, hard: bool) -> float:
+    weights = np.ascontiguousarray(data.weights[block])
+    return core.batches.respond(table, weights, np.empty(len(weights)), hard)
+
+
+def linear_pass(data: Data, linear: Linear, hard: bool) -> tuple[float, Array]:
+    """The score; and for each component its weight and then its sums of statistics."""
+
+    def work(block: slice) -> tuple[float, Array]:
+        statistics = data.statistics(block)
+        table = linear.coefficients @ statistics
+        return respond(data, table, block, hard), table @ statistics.T
+
+    score, sums = over_blocks(work, len(data.x), block_rows(data, len(linear.coefficients), True))
+    return score + data.carrier, sums
+
+
+def stable_pass(data: Data, model: Model, hard: bool) -> tuple[float, Array, Any]:
+    """The score, each component's weight, and their moments."""
+    members = list(model.components)
+
+    def work(block: slice) -> tuple[float, Array, Any]:
+        table, view = log_joint(data, model, members, block)
+        score = respond(data, table, block, hard)
+        counts, shares = bayes.as_shares(table.T)
+        moments = (
+            view.summarise(shares)
+            if view
+            else data.blank._summarise(data.rows(block)[:, None], shares)
+        )
+        return score, counts, moments
+
+    def merge(parts: list[Any]) -> tuple[float, Array, Any]:
+        return sum(part[0] for part in parts), *bayes.pool(data.blank, [part[1:] for part in parts])
+
+    return over_blocks(work, len(data.x), block_rows(data, len(members), False), merge)
+
+
+class Rules(NamedTuple):
+    """What an M-step may choose from."""
+
+    spacings: Any
+    regularization: float
+    tied: bool
+
+    def maximise(self, blank: Any, counts: Array, moments: Any, previous: Any) -> Model:
+        """A component for which nothing is finite keeps its previous parameters."""
+        weights = counts / counts.sum()
+        if self.tied:
+            shared = average(moments.spread, weights)
+            moments = Moments(moments.mean, np.broadcast_to(shared, moments.spread.shape))
+        moments, floored = _floors.raised(blank, moments, self.spacings, self.regularization)
+        components = blank._from_moments(moments)
+        usable = components._validity() & (counts > 0)
+        if not usable.all():
+            components = components._where(usable, previous)
+        return Model(weights, components, floored | ~usable)
+
+
+class Stepper:
+    def __init__(self, data: Data, rules: Rules, hard: bool = False) -> None:
+        self.data, self.rules, self.hard = data, rules, hard
+        self._last: tuple[Model | None, Linear | None] = None, None
+
+    def linear(self, model: Model) -> Linear | None:
+        if model is not self._last[0]:
+            self._last = model, as_linear(self.data, model)
+        return self._last[1]
+
+    def from_expectation(self, counts: Array, eta: Array, previous: Model) -> Model | None:
+        """The M-step, unless η is outside the family or has lost too many digits."""
+        members = self.data.shifted(self.data.blank._from_expectation(eta), 1)
+        model = self.rules.maximise(
+            self.data.blank, counts, members._moments(), previous.components
+        )
+        sound = model.collapsed.sum() <= previous.collapsed.sum()
+        return model if sound and self.linear(model) else None
+
+    def step(self, model: Model) -> Step[Model]:
+        data, linear, after = self.data, self.linear(model), None
+        if linear:
+            score, sums = linear_pass(data, linear, self.hard)
+            after = self.from_expectation(sums[:, 0], sums[:, 1:] / sums[:, :1], model)
+        if after is None or not score > -1e150:
+            score, counts, moments = stable_pass(data, model, self.hard)
+            if not score > -np.inf:
+                raise ValueError("An observation is impossible under every component.")
+            after = self.rules.maximise(data.blank, counts, moments, model.components)
+        # The step gains at least this much likelihood for each observation.
+        gains = after.components._kl(model.components) + np.log(after.weights / model.weights)
+        gain = np.sum(times(after.weights, gains) + (model.weights - after.weights))
+        size = 1 + (linear.size if linear else data.dim)
+        return Step(after, -score / data.total, max(gain, 0), size, is_gain=not self.hard)
+
+    def chart(self, sample: Data) -> Chart[Model]:
+        """The weights and η, in units of each statistic's own deviation."""
+        data = self.data
+        x = sample.x[:: max(len(sample.x) // 200, 1)]
+        units = sample.blank._checked_statistic(x - data.centre if data.kind else x).std(axis=0)
+        units = np.where(units > 0, units, 1)
+
+        def to_vector(model: Model) -> Array:
+            eta = data.shifted(model.components, -1)._expectation()
+            return np.column_stack([3 * model.weights, eta / units]).ravel()
+
+        def from_vector(vector: Array, like: Model) -> Model | None:
+            table = vector.reshape(len(like.weights), -1)
+            weights, eta = np.maximum(table[:, 0] / 3, like.weights / 4), table[:, 1:] * units
+            members = data.shifted(data.blank._from_expectation(eta), 1)
+            model = self.rules.maximise(data.blank, weights, members._moments(), like.components)
+            return model if model.collapsed.sum() <= like.collapsed.sum() else None
+
+        return Chart(to_vector, from_vector)

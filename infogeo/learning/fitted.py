@@ -1,0 +1,142 @@
+"""A mixture as a model of data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo._blocks import over_blocks
+from infogeo._checks import Array, as_real
+from infogeo._variants import core
+from infogeo.families import ExponentialFamily, Mixture
+from infogeo.families.domains import SIMPLEX
+from infogeo.families.mixture import sample_mixture
+from infogeo.learning._data import Data
+from infogeo.learning._steps import Model, block_rows, log_joint
+from infogeo.manifolds._arguments import count
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMixture:
+    """Weights, and a batch of as many components. Observations run along axis 0 of X.
+
+    In X, NaN marks a missing entry.
+    """
+
+    weights: Array
+    components: Any
+    #: Whether the components share one covariance, which then counts once as a parameter.
+    tied: bool = False
+
+    def __post_init__(self) -> None:
+        weights = np.array(as_real(self.weights, "weights"))
+        if not isinstance(self.components, ExponentialFamily):
+            raise TypeError("components must be a batch of members of an exponential family.")
+        if weights.ndim != 1 or weights.shape != self.components.batch_shape:
+            raise ValueError(
+                f"weights has shape {weights.shape}, but the components {self.components.batch_shape}."
+            )
+        SIMPLEX.check(weights, "weights")
+        weights.flags.writeable = False
+        object.__setattr__(self, "weights", weights)
+
+    @property
+    def _model(self) -> Model:
+        weights = self.weights / self.weights.sum(dtype=np.float64)
+        return Model(
+            weights.astype(np.float64), self.components._wide[...], np.zeros(len(weights), bool)
+        )
+
+    @property
+    def n_parameters(self) -> int:
+        k, dim = len(self.weights), self.components.family.manifold.dim
+        shared = dim - np.size(self.components[0].mean) if self.tied else 0
+        return int(k - 1 + k * (dim - shared) + shared)
+
+    def as_member(self, **structure: Any) -> Mixture:
+        """As a member of the mixture family of its components, for entropy and divergences."""
+        return Mixture(weights=self.weights, components=self.components, **structure)
+
+    def _each_row(
+        self, data: Data, shape: tuple[int, ...], pick: Callable[..., Array], dtype: Any = None
+    ) -> Array:
+        """pick(block, log-densities, posteriors, view), without holding all the posteriors."""
+        model, members = self._model, list(self._model.components)
+        result = np.empty(
+            (len(data.x), *shape), dtype or (np.float32 if data.single else np.float64)
+        )
+
+        def work(block: slice) -> tuple[()]:
+            table, view = log_joint(data, model, members, block)
+            logs = np.empty(table.shape[1])
+            infinite = table == np.inf
+            core.batches.respond(table, np.ones(len(logs)), logs, False)
+            # Where no component allows a row, the weights are all that is known of it.
+            table[:, logs == -np.inf] = model.weights[:, None]
+            if infinite.any():
+                rows = infinite.any(axis=0)
+                logs[rows], table[:, rows] = (
+                    np.inf,
+                    infinite[:, rows] / infinite[:, rows].sum(axis=0),
+                )
+            result[block] = pick(block, logs, table.T, view)
+            return ()
+
+        if len(data.x):
+            over_blocks(work, len(data.x), block_rows(data, len(members), False))
+        return result
+
+    def logpdf(self, X: ArrayLike) -> Array:
+        """The log-density of what is observed of each row."""
+        return self._each_row(Data.to_score(X, self.components), (), lambda _, logs, *__: logs)
+
+    def posteriors(self, X: ArrayLike) -> Array:
+        """The probability of each component, for each row."""
+        data = Data.to_score(X, self.components)
+        return self._each_row(data, self.weights.shape, lambda _, __, posteriors, ___: posteriors)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The likeliest component of each row."""
+        data = Data.to_score(X, self.components)
+        return self._each_row(data, (), lambda _, __, p, ___: p.argmax(axis=1), np.int64)
+
+    def impute(self, X: ArrayLike) -> Array:
+        """X, with each missing entry's mean given the rest of its row; for outcomes, the likeliest."""
+        data = Data.to_score(X, self.components)
+
+        def pick(block: slice, _: Array, posteriors: Array, view: Any) -> Array:
+            x = data.rows(block)
+            return np.where(np.isnan(x), view.guess(posteriors), x) if view else x
+
+        return self._each_row(data, data.x.shape[1:], pick)
+
+    def sample(self, n: int, rng: Any = None) -> Array:
+        model = self._model
+        with np.errstate(all="ignore"):
+            x = sample_mixture(
+                model.weights,
+                list(model.components),
+                (count(n, "n", 0),),
+                np.random.default_rng(rng),
+            )
+        return self.components._result(x, x.shape) if x.dtype.kind == "f" else x
+
+    def _penalised(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, penalty: Callable[[float], float]
+    ) -> float:
+        data = Data.to_score(X, self.components, sample_weight)
+        logs = self._each_row(data, (), lambda _, logs, *__: logs, np.float64)
+        counted = data.weights > 0
+        return float(
+            self.n_parameters * penalty(data.total) - 2 * data.weights[counted] @ logs[counted]
+        )
+
+    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Schwarz's criterion, of which less is better. Weights count as observations."""
+        return self._penalised(X, sample_weight, np.log)
+
+    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Akaike's criterion, of which less is better."""
+        return self._penalised(X, sample_weight, lambda _: 2)

@@ -1,0 +1,128 @@
+"""Xu's harmony learning, which chooses the number of components of a mixture as it fits them."""
+
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo._blocks import over_blocks
+from infogeo._checks import Array
+from infogeo._iteration import Options, Step, iterate
+from infogeo._variants import core
+from infogeo.learning._data import Data
+from infogeo.learning._starts import rules_for, sample_for, starts
+from infogeo.learning._steps import Model, Stepper, block_rows, log_joint
+from infogeo.learning.mixtures import MixtureFit, published, read_level, run_em
+from infogeo.manifolds._arguments import count
+
+_SETTLED = 1.0  # nats of harmony in all, which is little beside the penalty of a component
+
+
+class _Harmony:
+    """Harmony is the mean log-likelihood less the mean entropy of the posteriors."""
+
+    def __init__(self, stepper: Stepper) -> None:
+        self.stepper, self.data = stepper, stepper.data
+        # A component needs about this many observations to have a spread.
+        self.fewest = (self.data.x[0].size + 1) * self.data.weights[self.data.weights > 0].min()
+        self.last, self.needed = np.inf, np.zeros(0)
+
+    def _pass(self, model: Model) -> tuple[float, Array, Any]:
+        """The harmony; the likelihood that rests on each component alone; and two kinds of sums."""
+        data, linear = self.data, self.stepper.linear(model)
+        members = [] if linear else list(model.components)
+
+        def work(block: slice) -> tuple[float, Array, Any]:
+            statistics, weights = data.statistics(block) if linear else None, data.weights[block]
+            p = (
+                linear.coefficients @ statistics
+                if linear
+                else log_joint(data, model, members, block)[0]
+            )
+            scores = np.empty(len(weights))
+            core.batches.respond(p, np.ones(len(weights)), scores, False)
+            own = p * np.log(p + 1e-300)
+            minus_entropy = own.sum(axis=0)
+            # The gradient's weights reward a component for what it wins, and may be negative.
+            both = np.stack([p, own + p * (1 - minus_entropy)]) * weights
+            sums = 0 if statistics is None else both @ statistics.T
+            return (
+                np.where(weights > 0, scores + minus_entropy, 0) @ weights,
+                -np.log(np.maximum(1 - p, 1e-16)) @ weights,
+                sums,
+            )
+
+        score, needed, sums = over_blocks(
+            work, len(data.x), block_rows(data, 4 * len(model.weights), bool(linear))
+        )
+        return (score + (data.carrier if linear else 0)) / data.total, needed, sums
+
+    def step(self, model: Model) -> Step[Model]:
+        harmony, needed, sums = self._pass(model)
+        self.needed = needed + self.data.total * np.log1p(-np.minimum(model.weights, 1 - 1e-16))
+        after = None
+        # Negative weights may leave the family. Then move back towards the step of plain EM.
+        for share in (1, 0.5, 0) if np.ndim(sums) else ():
+            mixed = sums[0] + share * (sums[1] - sums[0])
+            if (mixed[:, 0] > 0).all():
+                after = after or self.stepper.from_expectation(
+                    mixed[:, 0], mixed[:, 1:] / mixed[:, :1], model
+                )
+        after = after or self.stepper.step(model).state
+        starved = after.weights * self.data.total <= self.fewest
+        starved[after.weights.argmax()] = False
+        change, self.last = abs(harmony - self.last), harmony
+        return (
+            Step(after.without(starved), -harmony, np.inf)
+            if starved.any()
+            else Step(after, -harmony, change)
+        )
+
+
+@np.errstate(all="ignore")
+def harmony_mixture(
+    X: ArrayLike,
+    family: Any,
+    max_components: int = 12,
+    sample_weight: ArrayLike | None = None,
+    *,
+    rng: Any = None,
+    tied: bool = False,
+    regularization: float = 1e-6,
+    tol: float = 1e-8,
+    **options: Unpack[Options],
+) -> MixtureFit:
+    """Fit a mixture and choose its number of components. The arguments are as in `fit_mixture`.
+
+    It starts with too many and raises their harmony, under which rivals starve. Then it drops the
+    one that is least needed, and so on down to one. The model with the greatest harmony, less
+    half of BIC's penalty, is finished by EM. Weights count as observations. Harmony favours
+    separate clusters: components that overlap heavily are taken as one.
+
+    Examples
+    --------
+    >>> x = ig.families.Poisson(rate=[2, 20, 60]).sample(200, rng=0).ravel()
+    >>> fit = ig.learning.harmony_mixture(x, ig.families.Poisson, rng=0)
+    >>> len(fit.mixture.weights)
+    3
+    """
+    most, rng = count(max_components, "max_components"), np.random.default_rng(rng)
+    data = Data.to_fit(X, family, sample_weight)
+    sample = sample_for(data, most, rng)
+    rules = rules_for(sample, read_level(regularization), tied)
+    (model,) = starts(sample, rules, min(most, len(sample.x)), 1, rng)
+    harmony, records = _Harmony(Stepper(data, rules)), []
+    while True:
+        harmony.last = np.inf
+        run = iterate(harmony.step, model, name=None, tol=_SETTLED / data.total, max_iter=40)
+        model = run.before
+        penalty = published(model, False, tied).n_parameters * np.log(max(data.total, 2)) / 2
+        records.append(
+            (model.collapsed.mean(), run.report["history"][-1] + penalty / data.total, model)
+        )
+        if len(model.weights) == 1:
+            break
+        needed = np.where(model.collapsed & ~model.collapsed.all(), -np.inf, harmony.needed)
+        model = model.without(np.arange(len(needed)) == needed.argmin())
+    best = min(records, key=lambda record: (0 < record[0] < 1, record[1]))[2]
+    return run_em(data, sample, rules, best, "harmony_mixture", tol, **options)

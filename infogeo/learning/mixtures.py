@@ -1,0 +1,196 @@
+"""Fitting a mixture of any exponential family by EM: to all the data at once, or batch by batch."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo._checks import Array, check_choice, real_parameter
+from infogeo._iteration import Options, Report, iterate
+from infogeo.families import bayes
+from infogeo.learning._data import Data
+from infogeo.learning._starts import best_start, rules_for, sample_for
+from infogeo.learning._steps import Model, Rules, Stepper, stable_pass
+from infogeo.learning.fitted import FittedMixture
+from infogeo.manifolds._arguments import count
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixtureFit(Report):
+    """The history is minus the mean log-likelihood. The residual estimates how far it can yet fall."""
+
+    mixture: FittedMixture
+    #: The total, not the mean.
+    log_likelihood: float
+    #: For each component, whether it is empty or has shrunk to the floor under its spread.
+    collapsed: Array
+
+
+def read_level(regularization: float) -> float:
+    if not 0 <= real_parameter(regularization, "regularization") < np.inf:
+        raise ValueError(f"regularization is {regularization}, but must be finite and at least 0.")
+    return float(regularization)
+
+
+def published(model: Model, single: bool, tied: bool) -> FittedMixture:
+    weights = model.weights.astype(np.float32 if single else np.float64)
+    return FittedMixture(weights, model.components[...]._published(single), tied)
+
+
+def run_em(
+    data: Data,
+    sample: Data,
+    rules: Rules,
+    start: Model,
+    name: str,
+    tol: float,
+    hard: bool = False,
+    accelerate: bool = True,
+    **options: Unpack[Options],
+) -> MixtureFit:
+    stepper = Stepper(data, rules, hard)
+    chart = None if hard else stepper.chart(sample)
+    run = iterate(
+        stepper.step,
+        start,
+        name=name,
+        tol=0 if hard else tol,
+        chart=chart,
+        accelerate=accelerate,
+        **options,
+    )
+    # The last step is kept, so its likelihood takes one more pass.
+    log_likelihood = -data.total * Stepper(data, rules).step(run.after).objective
+    return MixtureFit(
+        mixture=published(run.after, data.single, rules.tied),
+        log_likelihood=log_likelihood,
+        collapsed=run.after.collapsed,
+        **run.report,
+    )
+
+
+@np.errstate(all="ignore")
+def fit_mixture(
+    X: ArrayLike,
+    family: Any,
+    n_components: int,
+    sample_weight: ArrayLike | None = None,
+    *,
+    rng: Any = None,
+    n_init: int = 4,
+    start: FittedMixture | None = None,
+    assignment: Literal["soft", "hard"] = "soft",
+    tied: bool = False,
+    regularization: float = 1e-6,
+    tol: float = 1e-8,
+    accelerate: bool = True,
+    **options: Unpack[Options],
+) -> MixtureFit:
+    """Fit a mixture by maximum likelihood.
+
+    Parameters
+    ----------
+    X : array_like
+        Observations along axis 0. NaN marks a missing entry.
+    family : an exponential family
+        One of single numbers, on rows of several, is taken for each column independently.
+    n_init : int
+        Starts to try on a sample of the rows, unless a `start` is given. The best is run on all.
+    assignment : {"soft", "hard"}
+        "hard" gives each row wholly to its likeliest component, which is k-MLE.
+    tied : bool
+        For normals: one covariance for all the components.
+    regularization : float
+        The floor under a component's spread, relative to that of neighbouring observations.
+        A component that is above it is not changed.
+    tol : float
+        On the estimated gain that is left, in nats for each observation.
+
+    Examples
+    --------
+    >>> counts, days = np.arange(10), [162, 267, 271, 185, 111, 61, 27, 8, 3, 1]
+    >>> fit = ig.learning.fit_mixture(counts, ig.families.Poisson, 2, sample_weight=days, rng=0)
+    >>> round(fit.log_likelihood, 3), np.sort(fit.mixture.components.rate).round(2)
+    (-1989.946, array([1.26, 2.66]))
+    """
+    check_choice(assignment, "assignment", "soft", "hard")
+    k, attempts, rng = (
+        count(n_components, "n_components"),
+        count(n_init, "n_init"),
+        np.random.default_rng(rng),
+    )
+    data, hard = Data.to_fit(X, family, sample_weight), assignment == "hard"
+    if k > np.count_nonzero(data.weights):
+        raise ValueError(
+            f"n_components is {k}, but there are only {np.count_nonzero(data.weights)} observations."
+        )
+    sample = sample_for(data, k, rng)
+    rules = rules_for(sample, read_level(regularization), tied)
+    if start is None:
+        model = best_start(sample, rules, k, attempts, hard, rng)
+    elif not isinstance(start, FittedMixture) or (start.components.family, len(start.weights)) != (
+        data.family,
+        k,
+    ):
+        raise TypeError(f"start must be a FittedMixture of {k} members of {data.family}.")
+    else:
+        model = start._model
+    return run_em(data, sample, rules, model, "fit_mixture", tol, hard, accelerate, **options)
+
+
+class OnlineMixture:
+    """A mixture that is updated from one batch of observations at a time, by stepwise EM.
+
+    The first batch is fitted in full, so it should hold something of every component. A later one
+    counts for (its weight/the weight so far)**decay, so that early posteriors are forgotten.
+    Other arguments are those of `fit_mixture`.
+    """
+
+    def __init__(
+        self, family: Any, n_components: int, *, decay: float = 0.7, **settings: Any
+    ) -> None:
+        if not 0.5 < real_parameter(decay, "decay") <= 1:
+            raise ValueError(f"decay is {decay}, but must be above 0.5 and at most 1.")
+        self.family, self.n_components, self.decay, self.settings = (
+            family,
+            n_components,
+            decay,
+            settings,
+        )
+        #: The weight of all that has been seen.
+        self.weight = 0.0
+
+    @np.errstate(all="ignore")
+    def update(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """After an error, nothing has been taken in."""
+        if not self.weight:
+            self.first_fit = fit_mixture(
+                X, self.family, self.n_components, sample_weight, **self.settings
+            )
+            return self._resume(self.first_fit.mixture, Data.to_fit(X, self.family, sample_weight))
+        data, model = Data.to_score(X, self.mixture.components, sample_weight), self.mixture._model
+        score, counts, moments = stable_pass(data, model, False)
+        if not np.isfinite(score):
+            raise ValueError(
+                "An observation is impossible under every component, or on the support's edge."
+            )
+        rate = (data.total / (self.weight + data.total)) ** self.decay
+        parts = [
+            ((1 - rate) * model.weights, model.components._moments()),
+            (rate * counts / data.total, moments),
+        ]
+        model = self._rules.maximise(data.blank, *bayes.pool(data.blank, parts), model.components)
+        self.mixture: FittedMixture = published(
+            model, bool(self.mixture.components._single), self._rules.tied
+        )
+        self.weight += data.total
+        return self
+
+    def _resume(self, mixture: FittedMixture, data: Data) -> Self:
+        sample = sample_for(data, self.n_components, np.random.default_rng(0))
+        self._rules: Rules = rules_for(
+            sample, self.settings.get("regularization", 1e-6), mixture.tied
+        )
+        self.mixture, self.weight = mixture, data.total
+        return self

@@ -1,0 +1,52 @@
+"""Amari and Takeuchi's self-organising layer."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo._checks import Array, as_real
+from infogeo.families.domains import REAL, UNIT_INTERVAL
+from infogeo.families.fields import positive_number
+from infogeo.manifolds._arguments import count
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A unit fires on x where weights @ x exceeds its threshold."""
+
+    weights: Array
+    thresholds: Array
+
+    def fires(self, X: ArrayLike) -> Array:
+        """For each row, whether each unit does."""
+        return as_real(X, "X") @ self.weights.T > self.thresholds
+
+
+def self_organize(
+    X: ArrayLike,
+    units: int,
+    selectivity: float = 0.7,
+    *,
+    rate: float = 0.005,
+    steps: int = 5000,
+    rng: Any = None,
+) -> Layer:
+    """Hebbian learning against a rising threshold, on rows drawn at random.
+
+    Each unit settles on a field of rows whose product with the field's mean exceeds `selectivity`.
+    For rows of length 1, a selectivity nearer to 1 narrows the fields.
+    """
+    rows, rng = np.asarray(as_real(X, "X"), np.float64), np.random.default_rng(rng)
+    if rows.ndim != 2 or not rows.size:
+        raise ValueError(f"X has shape {rows.shape}, but must have a row for each observation.")
+    REAL.check(rows, "X")
+    UNIT_INTERVAL.check(np.asarray(positive_number(rate, "rate")), "rate")
+    weights = rows[rng.integers(len(rows), size=count(units, "units"))]
+    thresholds = np.full(len(weights), positive_number(selectivity, "selectivity"))
+    for x in rows[rng.integers(len(rows), size=count(steps, "steps"))]:
+        fired = weights @ x > thresholds
+        weights += rate * (np.outer(fired, x) - weights)
+        thresholds += rate * (selectivity * fired - thresholds)
+    return Layer(weights, thresholds)
