@@ -107,19 +107,50 @@ def respond(real[:, ::1] table, const real[::1] weights, real[::1] scores, bint 
     return total
 
 
-def best_rows(real[:, ::1] table, const real[::1] offsets, int64_t[::1] labels, real[::1] scores):
-    """For each column, the row that is greatest once its offset is added, and that value."""
-    cdef Py_ssize_t i, j, n, first = 0, k = table.shape[0], size = table.shape[1]
-    require_shapes(offsets.shape[0] == k > 0 and labels.shape[0] == scores.shape[0] == size)
-    cdef real offset
+cdef inline void score_four(
+    const real* columns, const real* slopes, const real* offsets, Py_ssize_t d, real* out
+) noexcept nogil:
+    """Four rows of slopes @ columns + offsets, which stay in registers until they are whole."""
+    cdef real[WIDE] a, b, c, e
+    cdef Py_ssize_t i, j
+    for i in range(WIDE):
+        a[i], b[i], c[i], e[i] = offsets[0], offsets[1], offsets[2], offsets[3]
+    for j in range(d):
+        for i in range(WIDE):
+            a[i] += slopes[j] * columns[j * WIDE + i]
+            b[i] += slopes[d + j] * columns[j * WIDE + i]
+            c[i] += slopes[2 * d + j] * columns[j * WIDE + i]
+            e[i] += slopes[3 * d + j] * columns[j * WIDE + i]
+    for i in range(WIDE):
+        out[i], out[WIDE + i], out[2 * WIDE + i], out[3 * WIDE + i] = a[i], b[i], c[i], e[i]
+
+
+def best_centres(
+    const real[:, ::1] rows, const real[:, ::1] slopes, const real[::1] offsets,
+    int64_t[::1] labels, real[::1] scores,
+):
+    """For each row, the greatest of slopes @ row + offsets, and its index. They come in fours.
+
+    BLAS would spend as long on copying the rows as on multiplying them.
+    """
+    cdef Py_ssize_t j, n, first = 0, size = rows.shape[0], d = rows.shape[1], k = slopes.shape[0]
+    require_shapes(offsets.shape[0] == k > 0 and k % 4 == 0 and slopes.shape[1] == d > 0)
+    require_shapes(labels.shape[0] == scores.shape[0] == size)
+    cdef ndarray memory = np.zeros((d + k) * WIDE + VECTOR)
+    cdef real* columns = <real*>PyArray_DATA(memory)
+    columns += (-<size_t>columns % 64) // sizeof(real)
+    cdef real* table = columns + d * WIDE
+    cdef Stream ahead
     with nogil:
         while first < size:
-            n = min(size - first, COLUMNS)
-            for j in range(k):
-                offset = offsets[j]
-                for i in range(n):
-                    table[j, first + i] += offset
-            find_best(&table[0, first], k, size, n, &scores[first], &labels[first])
+            n = min(size - first, WIDE)
+            ahead = Stream(<size_t>&rows[first, 0] + WIDE * d * sizeof(real), sizeof(real))
+            for j in range(d):
+                copy_column(&rows[first, j], n, d, columns + j * WIDE)
+            for j in range(0, k, 4):
+                prefetch(&ahead, 4 * WIDE * d // k)
+                score_four(columns, &slopes[j, 0], &offsets[j], d, table + j * WIDE)
+            find_best(table, k, WIDE, n, &scores[first], &labels[first])
             first += n
 
 

@@ -40,7 +40,7 @@ class Kernels(Protocol):
     column_extremes: Callable[..., tuple[Array, Array]]
     normal_statistics: Callable[..., None]
     respond: Callable[..., float]
-    best_rows: Callable[..., None]
+    best_centres: Callable[..., None]
     sum_by_label: Callable[..., Array]
     sampled_products: Callable[..., Array]
     beta_ratios: Callable[..., None]

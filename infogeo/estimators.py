@@ -138,7 +138,7 @@ class MixtureModel(_Mixture):
         assignment: str = "soft",
         n_init: int = 4,
         regularization: float = 1e-6,
-        tol: float = 1e-8,
+        tol: float = 1e-5,
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
@@ -176,7 +176,7 @@ class HarmonyMixture(_Mixture):
         family: Any = None,
         covariance_type: str = "full",
         regularization: float = 1e-6,
-        tol: float = 1e-8,
+        tol: float = 1e-5,
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:
@@ -213,7 +213,7 @@ class BregmanKMeans(ClusterMixin, _Transformer):
         *,
         divergence: Any = "euclidean",
         argument: Any = "second",
-        n_init: int = 4,
+        n_init: int = 2,
         tol: float = 1e-6,
         max_iter: int = 1000,
         random_state: Any = None,
@@ -280,7 +280,7 @@ class NMF(_Transformer):
         *,
         beta_loss: Any = "frobenius",
         divergence: Any = None,
-        tol: float = 1e-5,
+        tol: float = 1e-4,
         max_iter: int = 1000,
         random_state: Any = None,
     ) -> None:

@@ -393,9 +393,12 @@ def test_the_foot_is_on_the_set_when_the_other_coordinates_cannot_tell():
         [1e-6, 0.5, 0.499999], pr.Affine([1, 0, 0], 0.5, "masses"), -5, simplex=True
     )
     assert_allclose(found.foot, [0.5, 0.25, 0.25], atol=1e-6)
+    p = np.array([0.5, 0.3, 0.2])  # here the divergence is flat to within its rounding
+    found = pr.alpha_projection(p, pr.Affine([1, 1, 1], 100, "masses"), -20)
     assert_allclose(
-        pr.alpha_projection([0.5, 0.3, 0.2], pr.Affine([1, 1, 1], 100, "masses"), -20).foot,
-        [50, 30, 20],
+        [found.foot.sum(), found.divergence],
+        [100, ig.alpha_divergence(p, 100 * p, -20)],
+        rtol=1e-14,
     )
 
 

@@ -18,7 +18,9 @@ def clusters(rng: Any, rows: int, dim: int, count: int, apart: float, shares: An
     """Unit normals, of which the two nearest centres are so far apart."""
     centres = rng.normal(size=(count, dim))
     gaps = np.linalg.norm(centres[:, None] - centres, axis=-1) + np.diag([np.inf] * count)
-    return centres[rng.choice(count, rows, p=shares)] * (apart / gaps.min()) + rng.normal(size=(rows, dim))
+    return centres[rng.choice(count, rows, p=shares)] * (apart / gaps.min()) + rng.normal(
+        size=(rows, dim)
+    )
 
 
 def quietly(function: Any, *arguments: Any, **options: Any) -> Call:
@@ -63,11 +65,17 @@ class Mixtures(_Fits):
             start = {"weights_init": even, "means_init": X[:k], "precisions_init": ones}
             start |= {"init_params": "random_from_data", "tol": 0, "max_iter": STEPS}
             settings = start if work == "iterations" else {}
-            make = partial(peer("sklearn.mixture").GaussianMixture, k, covariance_type=kind, random_state=0)
+            make = partial(
+                peer("sklearn.mixture").GaussianMixture, k, covariance_type=kind, random_state=0
+            )
             return quietly(make(**settings).fit, X)
         self.objective = lambda fit: -fit.log_likelihood / rows
-        family = f.DiagonalNormal.family(dim) if kind == "diag" else f.MultivariateNormal.family(dim)
-        members = family.member(mean=X[:k], **{"variance" if kind == "diag" else "covariance": ones})
+        family = (
+            f.DiagonalNormal.family(dim) if kind == "diag" else f.MultivariateNormal.family(dim)
+        )
+        members = family.member(
+            mean=X[:k], **{"variance" if kind == "diag" else "covariance": ones}
+        )
         start = {"start": ig.learning.FittedMixture(even, members), "accelerate": False}
         settings = start | {"tol": 0, "max_iter": STEPS} if work == "iterations" else {}
         return quietly(ig.learning.fit_mixture, X, family, k, rng=0, **settings)
@@ -81,7 +89,7 @@ class KMeans(_Fits):
     def prepare(self, problem: str, work: str, implementation: str) -> Call:
         rng, self.objective = np.random.default_rng(1), lambda _: np.nan
         X = np.exp(clusters(rng, 200_000, 32, 32, 0.1 if work == "iterations" else 3) / 4)
-        limits = {"tol": 0, "max_iter": 5 * STEPS, "n_init": 1} if work == "iterations" else {}
+        limits = {"tol": 0, "max_iter": 3 * STEPS, "n_init": 1} if work == "iterations" else {}
         if implementation == "core":
             return quietly(ig.learning.kmeans, X, 32, "kl", rng=0, **limits)
         start = {"init": X[:32]} if work == "iterations" else {}
@@ -98,10 +106,17 @@ class Factorization(_Fits):
         limits = {"tol": 0, "max_iter": STEPS} if work == "iterations" else {}
         if implementation == "core":
             self.objective = lambda found: found.divergence
-            return quietly(ig.learning.nmf, X, 20, divergence, rng=0, accelerate=not limits, **limits)
+            return quietly(
+                ig.learning.nmf, X, 20, divergence, rng=0, accelerate=not limits, **limits
+            )
         self.objective = lambda model: model.reconstruction_err_**2 / 2
         settings = limits | {"init": "random"} if limits else {}
-        return quietly(peer("sklearn.decomposition").NMF(20, solver="mu", beta_loss=beta, random_state=0, **settings).fit, X)
+        return quietly(
+            peer("sklearn.decomposition")
+            .NMF(20, solver="mu", beta_loss=beta, random_state=0, **settings)
+            .fit,
+            X,
+        )
 
 
 def chosen_count(method: str, X: Any, seed: int) -> int:
@@ -127,8 +142,22 @@ class ChoiceOfK(Slow):
         for _ in range(20):
             k, dim = rng.integers(1 + rare, 9), rng.integers(2, 11)
             shares = np.append(0.005, np.full(k - 1, 0.995 / (k - 1))) if rare else None
-            layouts.append((k, clusters(rng, 10000 if rare else 300 * k, dim, k, 3 if kind == "three apart" else 6, shares)))
-        return quietly(lambda: sum(chosen_count(implementation, X, i) == k for i, (k, X) in enumerate(layouts)))
+            layouts.append(
+                (
+                    k,
+                    clusters(
+                        rng,
+                        10000 if rare else 300 * k,
+                        dim,
+                        k,
+                        3 if kind == "three apart" else 6,
+                        shares,
+                    ),
+                )
+            )
+        return quietly(
+            lambda: sum(chosen_count(implementation, X, i) == k for i, (k, X) in enumerate(layouts))
+        )
 
     def time_call(self, *_: str) -> None:
         self.call()

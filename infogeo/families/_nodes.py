@@ -128,7 +128,7 @@ def _integrals(members: list[Any], starts: Array, stops: Array) -> Array:
     """On each panel, the log-mass of each member, and of geometric means of the two likeliest."""
     points, log_weights = _rule(starts, stops)
     logs = _log_densities(members, points)
-    first, second = logs if len(logs) == 2 else np.sort(logs, axis=0)[-2:]
+    first, second = logs[[0, -1]] if len(logs) <= 2 else np.sort(logs, axis=0)[-2:]
     means = _POWERS * first + (1 - _POWERS) * second
     return np.asarray(logsumexp(np.concatenate([logs, means]) + log_weights, -1))
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo._blocks import over_blocks
 from infogeo._checks import Array
 from infogeo._iteration import iterate
 from infogeo.families import bayes
@@ -11,14 +12,14 @@ from infogeo.learning import _floors
 from infogeo.learning._data import Data
 from infogeo.learning._geometries import Euclidean
 from infogeo.learning._seeding import seed
-from infogeo.learning._steps import Model, Rules, Stepper
+from infogeo.learning._steps import Model, Rules, Stepper, block_rows
 from infogeo.learning.clustering import best_centres
 
 _BLEND = 0.05  # of the grand mean, in a member that stands for one observation
 
 
 def sample_for(data: Data, count: int, rng: np.random.Generator) -> Data:
-    return data.sample(max(2000, 100 * count, 4 * count * data.x[0].size), rng)
+    return data.sample(max(2000, 250 * count), rng)
 
 
 def rules_for(sample: Data, regularization: float, tied: bool) -> Rules:
@@ -30,6 +31,13 @@ def rules_for(sample: Data, regularization: float, tied: bool) -> Rules:
 def _summaries(sample: Data, responsibilities: Array) -> tuple[Array, Any]:
     counts, shares = bayes.as_shares(responsibilities * sample.weights[:, None])
     return counts, sample.blank._summarise(sample.x[:, None], shares)
+
+
+def _sums(sample: Data, responsibilities: Array) -> Array:
+    def work(block: slice) -> tuple[Array]:
+        return ((responsibilities[block].T * sample.weights[block]) @ sample.statistics(block).T,)
+
+    return over_blocks(work, len(sample.x), block_rows(sample, responsibilities.shape[1], True))[0]
 
 
 def _labels(sample: Data, whole: Any, count: int, attempt: int, rng: np.random.Generator) -> Array:
@@ -52,20 +60,27 @@ def starts(
     sample: Data, rules: Rules, count: int, attempts: int, rng: np.random.Generator
 ) -> list[Model]:
     blank = sample.blank
-    counts, moments = _summaries(sample, np.ones((len(sample.x), 1)))
+    moments = _summaries(sample, np.ones((len(sample.x), 1)))[1]
     whole = blank._from_moments(
         _floors.raised(blank, moments, rules.spacings, rules.regularization)[0]
     )
     if not whole._validity().all():
         reason = blank._reason_for_no_fit(whole, (0,))
         raise ValueError(f"No mixture of {sample.family} has the greatest likelihood: {reason}.")
-    models = []
+    models, seen = [], set()
     for attempt in range(attempts if count > 1 else 1):
-        responsibilities = np.eye(count)[_labels(sample, whole, count, attempt, rng)]
+        labels = _labels(sample, whole, count, attempt, rng)
+        if (sizes := tuple(np.sort(np.bincount(labels)))) in seen:
+            continue
+        seen.add(sizes)
+        responsibilities = np.eye(count)[labels]
         if not sample.kind:  # a probability of 0 would stay 0 for ever
             responsibilities += 0.01 * responsibilities.mean(axis=0)
-        counts, moments = _summaries(sample, responsibilities)
-        models.append(rules.maximise(blank, counts, moments, whole))
+        sums = _sums(sample, responsibilities)
+        quick = Stepper(sample, rules).from_expectation(
+            sums[:, 0], sums[:, 1:] / sums[:, :1], Model(np.ones(1), whole, np.zeros(1, bool))
+        )
+        models.append(quick or rules.maximise(blank, *_summaries(sample, responsibilities), whole))
     return models
 
 
@@ -73,9 +88,11 @@ def best_start(
     sample: Data, rules: Rules, count: int, attempts: int, hard: bool, rng: np.random.Generator
 ) -> Model:
     """A collapsed component has a huge likelihood, so those without one come first."""
+    if sample.kind == "full" and 250 * count <= len(sample.x) < 20 * count * sample.x[0].size:
+        rules = rules._replace(tied=True)  # the sample would overfit a covariance for each
     models = starts(sample, rules, count, attempts, rng)
     if len(models) == 1:
         return models[0]
     stepper = Stepper(sample, rules, hard)
-    runs = [iterate(stepper.step, model, name=None, tol=1e-4, max_iter=12) for model in models]
+    runs = [iterate(stepper.step, model, name=None, tol=0.01, max_iter=8) for model in models]
     return min(runs, key=lambda run: (run.after.collapsed.sum(), run.report["history"][-1])).after

@@ -19,7 +19,7 @@ from infogeo.learning import _floors, _missing
 from infogeo.learning._data import Data
 from infogeo.manifolds.potential import dot, times
 
-_CACHED = 1 << 16  # numbers in a block's tables
+_CACHED = 1 << 17  # numbers in a block's tables
 _MOST_CANCELLING = 1e7
 
 
@@ -54,9 +54,9 @@ def as_linear(data: Data, model: Model) -> Linear | None:
 
 def block_rows(data: Data, count: int, linear: bool) -> int:
     if linear:
-        return max(_CACHED // (data.dim + 1 + count) // 32 * 32, 32)
+        return max(_CACHED // (data.dim + 1 + count) // 32 * 32, 192)
     event = math.prod(data.blank.event_shape)
-    return max(4 * _CACHED // (count * event ** (2 if data.has_missing else 1)), 16)
+    return max(2 * _CACHED // (count * event ** (2 if data.has_missing else 1)), 16)
 
 
 def log_joint(data: Data, model: Model, members: list[Any], block: slice) -> tuple[Array, Any]:
@@ -160,6 +160,8 @@ class Stepper:
         gains = after.components._kl(model.components) + np.log(after.weights / model.weights)
         gain = np.sum(times(after.weights, gains) + (model.weights - after.weights))
         size = 1 + (linear.size if linear else data.dim)
+        # In all, for each parameter. Small weights do not make the data any less.
+        gain *= max(data.total, len(data.x)) / (len(model.weights) * (data.dim + 1))
         return Step(after, -score / data.total, max(gain, 0), size, is_gain=not self.hard)
 
     def chart(self, sample: Data) -> Chart[Model]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from infogeo._blas import one_blas_thread
 from infogeo._blocks import over_blocks
 from infogeo._checks import Argument, Array, check_choice
 from infogeo._iteration import Options, Report, Step, iterate
@@ -15,7 +16,7 @@ from infogeo._variants import core
 from infogeo.families.distribution import Distribution
 from infogeo.learning._data import distinct, read_weights, subsample
 from infogeo.learning._geometries import Euclidean, Geometry, OnManifold, Powers
-from infogeo.learning._seeding import seed
+from infogeo.learning._seeding import draw_rows, seed
 from infogeo.manifolds._arguments import count
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import dot
@@ -27,7 +28,7 @@ _CACHED = 1 << 16
 def _block_rows(geometry: Geometry, k: int) -> int:
     rows = geometry.rows
     if isinstance(rows, np.ndarray):
-        return max(_CACHED // (rows.shape[1] + k), 64)
+        return max(2 * _CACHED // rows.shape[1], 64)
     return max(8 * _CACHED // k, int(4 * k * rows.shape[1] * rows.shape[0] / max(rows.nnz, 1)), 64)
 
 
@@ -37,12 +38,11 @@ def _linear(geometry: Geometry, centres: Array, reference: Array) -> tuple[Array
     return slopes, -geometry.divergence(reference, centres) - dot(slopes, reference)
 
 
-def _table(rows: Any, slopes: Array) -> Array:
-    return (
-        slopes @ rows.T
-        if isinstance(rows, np.ndarray)
-        else np.ascontiguousarray((rows @ slopes.T).T)
-    )
+def _table(geometry: Geometry, centres: Array, reference: Array) -> Array:
+    """That, with a row for each centre and a column for each of the geometry's rows."""
+    slopes, offsets = _linear(geometry, centres, reference)
+    with one_blas_thread():
+        return np.add((geometry.rows @ slopes.T).T, offsets[:, None], order="C")
 
 
 def _sums(rows: Any, weights: Array, labels: Array, k: int) -> Array:
@@ -67,12 +67,17 @@ class _Lloyd:
         self.blend = 0.01 * self.total / k if geometry.can_be_infinite() else 0
 
     def assign(self, centres: Array) -> tuple[float, Array, Array]:
-        slopes, offsets = _linear(self.geometry, centres, self.mean)
+        in_fours = np.minimum(np.arange(-(-self.k // 4) * 4), self.k - 1)
+        slopes, offsets = (each[in_fours] for each in _linear(self.geometry, centres, self.mean))
 
         def work(block: slice) -> tuple[float, Array, Array]:
             rows, weights = self.geometry.rows[block], np.ascontiguousarray(self.weights[block])
             labels, scores = self.labels[block], self.scores[block]
-            core.batches.best_rows(_table(rows, slopes), offsets, labels, scores)
+            if isinstance(rows, np.ndarray):
+                core.batches.best_centres(rows, slopes, offsets, labels, scores)
+            else:
+                table = rows @ slopes.T + offsets
+                labels[:], scores[:] = table.argmax(axis=1), table.max(axis=1)
             counts = np.bincount(labels, weights, self.k)
             return np.einsum("i,i", scores, weights), counts, _sums(rows, weights, labels, self.k)
 
@@ -120,15 +125,31 @@ def best_centres(
     from_mean = _misfit(geometry, lloyd.mean[None], lloyd.labels)
 
     def distances(rows: Array) -> Array:
-        slopes, offsets = _linear(geometry, lloyd.seeded(rows), lloyd.mean)
-        return from_mean - offsets[:, None] - _table(geometry.rows, slopes)
+        return from_mean - _table(geometry, lloyd.seeded(rows), lloyd.mean)
 
-    runs = []
-    for _ in range(attempts):
-        start = lloyd.seeded(seed(distances, weights, k, rng)[0])
-        run = iterate(lloyd.step, start, name=None, tol=1e-4, max_iter=20)
-        runs.append((run.report["history"][-1], run.after, lloyd.labels.copy()))
-    return min(runs, key=lambda run: run[0])[1:]
+    def settle(start: Array) -> tuple[float, Array, Array]:
+        run = iterate(lloyd.step, start, name=None, tol=1e-3, max_iter=20)
+        return run.report["history"][-1], run.after, lloyd.labels.copy()
+
+    starts = (lloyd.seeded(seed(distances, weights, k, rng)[0]) for _ in range(attempts))
+    best, failures = min(map(settle, starts), key=lambda run: run[0]), 0
+    # Lloyd's steps cannot move a spare centre to a cluster that holds two. This can.
+    while k > 2 and failures < 3:
+        _, centres, labels = best
+        table = from_mean - _table(geometry, centres, lloyd.mean)
+        misfit = np.maximum(table[labels, np.arange(len(labels))], 0)
+        table[labels, np.arange(len(labels))] = np.inf
+        needed = np.bincount(labels, weights * (table.min(axis=0) - misfit), k)
+        worst = np.argsort(-np.bincount(labels, weights * misfit, k))[failures]
+        needed[worst] = np.inf
+        moved, rows = centres.copy(), draw_rows(weights * misfit * (labels == worst), 1, rng)
+        moved[needed.argmin()] = 0.9 * centres[worst] + 0.1 * geometry.dense(rows)[0]
+        trial = settle(moved)
+        better = trial[0] < best[0] - 1e-3 * np.dot(
+            weights, misfit
+        ) / weights.sum() / k - 1e-12 * abs(best[0])
+        best, failures = (trial, 0) if better else (best, failures + 1)
+    return best[1:]
 
 
 class _Recipe(NamedTuple):
@@ -204,7 +225,7 @@ def kmeans(
     argument: Argument = "second",
     manifold: BregmanManifold | None = None,
     rng: Any = None,
-    n_init: int = 4,
+    n_init: int = 2,
     tol: float = 1e-6,
     **options: Unpack[Options],
 ) -> Clustering:
@@ -243,8 +264,8 @@ def kmeans(
         )
 
     lloyd, sample = _Lloyd(geometry, weights, k), copy.copy(geometry)
-    rows, shares = subsample(weights, max(3000, 100 * k), rng)
-    if len(rows) * geometry.rows.shape[1] <= 1 << 22:
+    rows, shares = subsample(weights, max(3000, 200 * k), rng)
+    if len(rows) * geometry.rows.shape[1] <= 1 << 21:
         kept, shares = distinct(geometry.dense(rows), shares)
         rows = rows[kept]
     sample.rows = geometry.rows[rows]

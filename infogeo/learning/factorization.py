@@ -20,7 +20,7 @@ from infogeo.manifolds._arguments import count
 
 # With X scaled to a mean near 1. A factor that reached 0 could never grow again.
 _LEAST = 1e-50
-_CACHED = 1 << 15
+_CACHED = 1 << 17
 
 
 class _Factors(NamedTuple):
@@ -220,7 +220,7 @@ def nmf(
     weights: ArrayLike | None = None,
     *,
     rng: Any = None,
-    tol: float = 1e-5,
+    tol: float = 1e-4,
     accelerate: bool = True,
     **options: Unpack[Options],
 ) -> Factorization:

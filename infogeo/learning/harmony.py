@@ -89,7 +89,7 @@ def harmony_mixture(
     rng: Any = None,
     tied: bool = False,
     regularization: float = 1e-6,
-    tol: float = 1e-8,
+    tol: float = 1e-5,
     **options: Unpack[Options],
 ) -> MixtureFit:
     """Fit a mixture and choose its number of components. The arguments are as in `fit_mixture`.

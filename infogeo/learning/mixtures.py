@@ -18,7 +18,7 @@ from infogeo.manifolds._arguments import count
 
 @dataclass(frozen=True, kw_only=True)
 class MixtureFit(Report):
-    """The history is minus the mean log-likelihood. The residual estimates how far it can yet fall."""
+    """The history is minus the mean log-likelihood. The residual is what `tol` bounds."""
 
     mixture: FittedMixture
     #: The total, not the mean.
@@ -60,12 +60,13 @@ def run_em(
         accelerate=accelerate,
         **options,
     )
-    # The last step is kept, so its likelihood takes one more pass.
-    log_likelihood = -data.total * Stepper(data, rules).step(run.after).objective
+    model, objective = run.before, run.report["history"][-1]
+    if hard or not run.report["converged"] or run.report["n_iter"] == 1:
+        model, objective = run.after, Stepper(data, rules).step(run.after).objective
     return MixtureFit(
-        mixture=published(run.after, data.single, rules.tied),
-        log_likelihood=log_likelihood,
-        collapsed=run.after.collapsed,
+        mixture=published(model, data.single, rules.tied),
+        log_likelihood=float(-data.total * objective),
+        collapsed=model.collapsed,
         **run.report,
     )
 
@@ -83,7 +84,7 @@ def fit_mixture(
     assignment: Literal["soft", "hard"] = "soft",
     tied: bool = False,
     regularization: float = 1e-6,
-    tol: float = 1e-8,
+    tol: float = 1e-5,
     accelerate: bool = True,
     **options: Unpack[Options],
 ) -> MixtureFit:
@@ -105,7 +106,7 @@ def fit_mixture(
         The floor under a component's spread, relative to that of neighbouring observations.
         A component that is above it is not changed.
     tol : float
-        On the estimated gain that is left, in nats for each observation.
+        On the estimated gain that is left, in nats for each parameter of the mixture.
 
     Examples
     --------

@@ -132,7 +132,9 @@ def recentred(members: Any) -> tuple[Any, Callable[[Any], Any]]:
 
         def swapped(each: Any, order: Array) -> Any:
             x, order = np.broadcast_arrays(each._values["probabilities"], order)
-            return each._with(probabilities=np.take_along_axis(x, order, -1))._published(each._single)
+            return each._with(probabilities=np.take_along_axis(x, order, -1))._published(
+                each._single
+            )
 
         return swapped(members, order[..., None, :]), lambda result: swapped(result, order)
     kinds = Normal, DiagonalNormal, IsotropicNormal, MultivariateNormal

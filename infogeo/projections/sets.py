@@ -121,7 +121,9 @@ class _Flat(Set):
         usable = np.isfinite(where_inside(side.own, side.own.value, rough))[..., None]
         for origin in np.where(usable, rough, self.origin), self.origin:
             within = self._from_within(side, near, origin, **options)
-            off = np.abs(misses(self.normals, self.values, within.x, origin)).max(axis=-1, initial=0)
+            off = np.abs(misses(self.normals, self.values, within.x, origin)).max(
+                axis=-1, initial=0
+            )
             foot = foot.where(~(within.found & (off < 1e-10)) | (foot.residual < 1e-13), within)
             if foot.found.all():
                 break

@@ -1,0 +1,184 @@
+"""Bregman k-means and NMF."""
+
+import argparse
+import collections
+import inspect
+import re
+import statistics
+import zipfile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, sparse
+from sklearn import cluster, datasets, decomposition, metrics
+
+import infogeo as ig
+from infogeo import families as f
+from infogeo.learning import kmeans, nmf
+
+DIVERGENCES = [
+    ig.KLDivergence(),
+    ig.ItakuraSaitoDivergence(),
+    ig.SquaredHellinger(),
+    ig.ChiSquaredDivergence(),
+    *[ig.AlphaDivergence(alpha) for alpha in (1, 0.3, 2.5)],
+    *[ig.BetaDivergence(beta) for beta in (-0.5, 1, 1.7)],
+]
+over_divergences = pytest.mark.parametrize("divergence", DIVERGENCES, ids=repr)
+
+
+@over_divergences
+@pytest.mark.parametrize("argument", ["first", "second"])
+def test_the_result_is_a_fixed_point(divergence, argument, rng, instruction_set):
+    X, weights = rng.lognormal(size=(300, 3)), rng.random(300)
+    found = kmeans(X, 5, divergence, weights, argument=argument, rng=0, tol=0)
+    matrix = ig.pairwise(X, found.centres, divergence, argument=argument)
+    assert_array_equal(found.labels, matrix.argmin(axis=1))
+    assert_array_equal(found.predict(X), found.labels)
+    assert_allclose(found.divergences(X), matrix, atol=1e-12)
+    assert_allclose(found.divergence, weights @ matrix.min(axis=1))
+    assert (np.diff(found.history) < 1e-12).all()
+
+    def own_cost(logs):
+        return (weights * (found.labels == 0)) @ ig.pairwise(
+            X, np.exp([logs]), divergence, argument=argument
+        )[:, 0]
+
+    assert_allclose(np.exp(optimize.minimize(own_cost, np.zeros(3)).x), found.centres[0], rtol=1e-4)
+    for unit in 1e-9, 1e9:
+        assert_array_equal(
+            kmeans(unit * X, 5, divergence, weights, argument=argument, rng=0, tol=0).labels,
+            found.labels,
+        )
+
+
+def test_members_and_points_of_a_manifold(rng):
+    p = f.Gamma(shape=rng.uniform(1, 9, 200), rate=rng.uniform(1, 3, 200))
+    for argument in "first", "second":
+        found = kmeans(p, 4, argument=argument, rng=0, tol=0)
+        matrix = (
+            p.pairwise_kl(found.centres) if argument == "second" else found.centres.pairwise_kl(p).T
+        )
+        assert_array_equal(found.labels, matrix.argmin(axis=1))
+    same = kmeans(p.natural, 4, manifold=p.family.manifold, argument="first", rng=0, tol=0)
+    assert_allclose(same.centres, found.centres.natural)
+
+
+def test_a_photograph_is_quantised_as_well_as_scikit_learn_does():
+    pixels = datasets.load_sample_image("flower.jpg")[::3, ::3].reshape(-1, 3)
+    theirs = cluster.KMeans(16, random_state=0).fit(pixels)
+    for offset in 0, 1e9:
+        assert (
+            2 * kmeans(pixels + offset, 16, "euclidean", rng=0).divergence < 1.02 * theirs.inertia_
+        )
+
+
+def word_counts():
+    """Stretches of three modules of the standard library."""
+    texts = [
+        re.findall(r"[a-z]+", inspect.getsource(m).lower()) for m in (argparse, statistics, zipfile)
+    ]
+    pieces = [
+        (i, collections.Counter(t[at : at + 300]))
+        for i, t in enumerate(texts)
+        for at in range(0, 4500, 300)
+    ]
+    words = sorted(set().union(*[counts for _, counts in pieces]))
+    return np.array([[counts[word] for word in words] for _, counts in pieces]), [
+        i for i, _ in pieces
+    ]
+
+
+def test_word_counts_with_zeros_dense_or_sparse():
+    X, modules = word_counts()
+    X = np.pad(X, [(0, 0), (0, 1)])
+    found = kmeans(sparse.csr_array(X), 3, rng=0, n_init=8)
+    assert metrics.adjusted_rand_score(modules, found.labels) > 0.7
+    assert_array_equal(kmeans(X, 3, rng=0, n_init=8).labels, found.labels)
+    assert_allclose(found.divergence, ig.kl_divergence(X, found.centres[found.labels]))
+    # A word that no row had, and one that only another cluster had
+    new = X.copy()
+    new[:, -1] = 5
+    new[np.arange(len(X)), np.argmax(found.centres[found.labels] == 0, axis=1)] += 1
+    assert_array_equal(found.predict(sparse.coo_array(new)), found.labels)
+    assert np.isfinite(found.divergences(new)).all()
+
+
+def test_few_distinct_rows():
+    found = kmeans([[1, 1], [1, 1], [2, 0], [2, 0]], 3, rng=0)
+    assert found.divergence == 0
+    assert np.isfinite(found.centres).all()
+
+
+@over_divergences
+@pytest.mark.parametrize("weighted", [False, True])
+def test_nmf_never_rises_and_ends_where_the_gradient_vanishes(
+    divergence, weighted, rng, instruction_set
+):
+    X, weights = rng.gamma(3, size=(12, 9)), rng.random((12, 9)) * (rng.random((12, 9)) < 0.9)
+    found = nmf(X, 2, divergence, weights if weighted else None, rng=0, tol=1e-12, max_iter=20000)
+    weights = weights if weighted else 1
+    assert (np.diff(found.history) <= 1e-13 * found.history[1:]).all()
+    assert_allclose(found.divergence, np.sum(weights * divergence(X, found.W @ found.H, axis=())))
+    slopes = weights * divergence.gradient(X, found.W @ found.H, "second")
+    assert_allclose(found.W * (slopes @ found.H.T), 0, atol=1e-5 * found.divergence)
+    assert_allclose(found.H * (found.W.T @ slopes), 0, atol=1e-5 * found.divergence)
+    if not weighted:
+        assert_allclose(found.transform(X, tol=1e-13) @ found.H, found.W @ found.H, rtol=1e-3, atol=1e-9)
+
+
+def test_known_nmf_traps():
+    X = np.array([[1, 2], [3, 6]])
+    found = nmf(1e-12 * X, 1, rng=0)
+    assert_allclose(found.W @ found.H, 1e-12 * X)
+    assert 0 <= nmf(sparse.csr_array(X.T), 1, "euclidean", rng=0).divergence < 1e-20
+    assert not nmf(np.zeros((3, 3)), 2, rng=0).W.any()
+
+
+@pytest.mark.parametrize(
+    "divergence", ["kl", "euclidean", ig.BetaDivergence(-0.5), "squared_hellinger"]
+)
+def test_nmf_on_sparse_words_and_in_any_units(divergence):
+    X = np.vstack([word_counts()[0], np.zeros(word_counts()[0].shape[1])])
+    dense = nmf(X, 3, divergence, rng=0)
+    assert_allclose(
+        nmf(sparse.csc_array(X), 3, divergence, rng=0).divergence, dense.divergence, rtol=1e-6
+    )
+    for unit in 1e-9, 1e9:
+        assert_array_equal(
+            nmf(unit * X, 3, divergence, rng=0).W.argmax(axis=1), dense.W.argmax(axis=1)
+        )
+
+
+def test_sparse_nmf_never_forms_the_product(rng):
+    X = sparse.random_array((100_000, 100_000), density=1e-5, rng=rng)
+    assert nmf(X, 2, rng=0, tol=0.1).H.shape == (2, 100_000)
+
+
+def test_nmf_on_digits_beats_scikit_learn_and_fills_gaps(rng):
+    X = datasets.load_digits().data
+    theirs = decomposition.NMF(8, solver="mu", beta_loss=1, max_iter=1000, random_state=0).fit(X)
+    assert nmf(X, 8, rng=0).divergence < 1.01 * theirs.reconstruction_err_**2 / 2
+    hidden = rng.random(X.shape) < 0.2
+    found = nmf(np.where(hidden, np.nan, X), 8, "euclidean", rng=0)
+    assert np.mean((found.W @ found.H - X)[hidden] ** 2) < 0.7 * np.mean(
+        (X.mean(axis=0) - X)[hidden] ** 2
+    )
+
+
+@pytest.mark.parametrize("function", [kmeans, nmf])
+@pytest.mark.parametrize(
+    ("X", "divergence", "message"),
+    [
+        ([[1, -1], [1, 1]], "kl", r"X\[0, 1\] is -1"),
+        ([[1, np.inf], [1, 1]], "euclidean", r"X\[0, 1\] is inf"),
+        ([[1, 0], [1, 1]], "itakura_saito", "X has zeros"),
+        ([[1, 2], [1, 1]], "jensen_shannon", "is not a"),
+        ([1, 2], "kl", "X has shape"),
+        (np.zeros((0, 2)), "kl", "X has no"),
+    ],
+)
+def test_bad_input(function, X, divergence, message):
+    with pytest.raises(ValueError, match=message):
+        function(X, 2, divergence)
