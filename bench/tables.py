@@ -175,11 +175,40 @@ def projections(results: Results) -> Table:
                 ]
 
 
+def learning(results: Results) -> Table:
+    yield ["Against scikit-learn", "Iterations", "Whole fit", "Time", "Our objective less theirs"]
+    for name, title, targets in [
+        ("Mixtures", "Normals, {}", [(20, 3), (10, 3), (4, 3), (5, 3)]),
+        ("KMeans", "KL against Euclidean k-means, {}", [(1, 1)]),
+        ("Factorization", "NMF 2000 x 1025, rank 20, {}", [(2, 2), (3, 3), (8, 3)]),
+    ]:
+        cases = dict(grouped(results.get(f"{name}.time_call", {})))
+        objectives = dict(grouped(results.get(f"{name}.track_objective", {})))
+        for problem, pair in zip(dict.fromkeys(p for p, _ in cases), targets, strict=False):
+            works = zip(["iterations", "whole fit"], pair, strict=True)
+            ends = objectives.get((problem, "whole fit"))
+            yield [
+                title.format(problem),
+                *[f"{speedup(cases[problem, w], 'sklearn', t)} ({t})" for w, t in works],
+                duration(cases[problem, "whole fit"]["core"]),
+                f"{ends['core'] / ends['sklearn'] - 1:+.3%}" if ends else "",
+            ]
+
+
+def choice_of_k(results: Results) -> Table:
+    names = ["core", "bic sweep", "bayesian"]
+    yield ["Right k of 20", "Harmony", "BIC sweep", "Bayesian", "Faster than the sweep (5)"]
+    for (kind,), times in grouped(results["ChoiceOfK.time_call"]):
+        found = [f"{results['ChoiceOfK.track_found'].get((kind, name), 0):.0f}" for name in names]
+        yield [kind, *found, speedup(times, "bic sweep", 5)]
+
+
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
     arrays = large, reading, maps, layouts, small, memory
     matrices = pairwise_kl, pairwise_jensen_shannon, nearest
-    for table in *arrays, *matrices, manifolds, families, inversion, projections:
+    models = manifolds, families, inversion, projections, learning, choice_of_k
+    for table in *arrays, *matrices, *models:
         try:
             header, *rows = table(results)
         except KeyError:  # its benchmarks were left out of this run

@@ -70,7 +70,7 @@ class Step(NamedTuple, Generic[State]):
     residual: float | None = None
     #: The size of the objective's terms, if they may cancel.
     size: float = 0
-    #: Whether the residual is this step's own gain, to which those of all later steps must be added.
+    #: Whether the residual is this step's own gain, to which those of later steps must be added.
     is_gain: bool = False
 
 
@@ -169,8 +169,11 @@ class _Secants:
         shares = np.linalg.solve(
             self.gram[:n, :n] + 1e-10 * np.eye(n), _products(self.moves[:n], self.move)
         )
-        back = core.batches.sum_products(self.points[:n], [self.trust * shares[:, None]], (0,))
-        return self.chart.from_vector(self.end - back[0], like)
+        back = core.batches.sum_products(self.points[:n], [shares[:, None]], (0,))[0]
+        # A fixed point far behind is a saddle that the steps are slowly leaving, so flee it.
+        scaled = self.chart.weights * back
+        is_saddle = _products(scaled[None], self.move)[0] > 0 and _norm(scaled) > 2 * self.length
+        return self.chart.from_vector(self.end + (1 if is_saddle else -1) * self.trust * back, like)
 
     def leap(
         self, step: Callable[[Any], Step[Any]], last: Step[Any]

@@ -125,7 +125,9 @@ def test_nmf_never_rises_and_ends_where_the_gradient_vanishes(
     assert_allclose(found.W * (slopes @ found.H.T), 0, atol=1e-5 * found.divergence)
     assert_allclose(found.H * (found.W.T @ slopes), 0, atol=1e-5 * found.divergence)
     if not weighted:
-        assert_allclose(found.transform(X, tol=1e-13) @ found.H, found.W @ found.H, rtol=1e-3, atol=1e-9)
+        assert_allclose(
+            found.transform(X, tol=1e-13) @ found.H, found.W @ found.H, rtol=1e-3, atol=1e-9
+        )
 
 
 def test_known_nmf_traps():

@@ -127,7 +127,7 @@ def test_units_change_no_assignment(family, rng):
 @pytest.mark.parametrize("family", [f.MultivariateNormal, f.Normal, f.IsotropicNormal, f.Gamma])
 def test_a_distant_cluster_keeps_its_variance(family, rng):
     near, far = rng.normal(size=(2, 400, 2)) + 10
-    fit = fit_mixture(np.vstack([near, far + 1e9]), family, 2, rng=0)
+    fit = fit_mixture(np.vstack([near, far + 1e9]), family, 2, rng=0, tol=1e-8)
     alone = [fit_mixture(x, family, 1).log_likelihood for x in (near, far + 1e9)]
     assert_allclose(fit.log_likelihood, sum(alone) - 800 * np.log(2), rtol=1e-8)
     assert_allclose(alone[1], -400 * 2 * stats.norm.entropy(), rtol=0.05)

@@ -16,7 +16,7 @@ from infogeo.families.family import Family
 from infogeo.learning import _missing
 from infogeo.manifolds.potential import dot
 
-_NORMALS = {
+_NORMALS: dict[Any, str] = {
     families.MultivariateNormal: "full",
     families.DiagonalNormal: "diagonal",
     families.IsotropicNormal: "isotropic",

@@ -17,28 +17,28 @@ from infogeo.families.exponential import Moments
 _ROWS = 48
 
 
-def _nonzero_median(values: Array, axis: int | None) -> Array:
-    """inf where there is none."""
+def _low_value(values: Array, axis: int | None) -> Array:
+    """The first decile of the positive ones, so that the narrowest cluster decides; or inf."""
     ordered = np.sort(np.where(values > 0, values, np.inf), axis=axis)
-    middle = np.sum(ordered < np.inf, axis=0, keepdims=True) // 2
-    return np.take_along_axis(ordered, middle, 0)[0]
+    rank = np.sum(ordered < np.inf, axis=0, keepdims=True) // 10
+    return np.take_along_axis(ordered, rank, 0)[0]
 
 
 @singledispatch
 def spacing(blank: Any, x: Array) -> Any:
-    """The spread that a typical observation has with the nearest that differs from it."""
+    """The spread that an observation in a dense part has with the nearest that differs from it."""
     few = x[np.unique(np.linspace(0, len(x) - 1, _ROWS).astype(int))]
     pairs = np.stack(np.broadcast_arrays(few[:, None], few))
     halves = np.full((2,) + (1,) * (pairs.ndim - 1 - len(blank.event_shape)), 0.5)
     spreads = blank._summarise(pairs, halves).spread
     if not np.ndim(spreads):
         return 0.0
-    typical = _nonzero_median(np.where(spreads > 0, spreads, np.inf).min(axis=1), 0)
+    typical = _low_value(np.where(spreads > 0, spreads, np.inf).min(axis=1), 0)
     if np.isinf(typical).any():  # a column that is constant here borrows from the others
         overall = blank._summarise(x, np.full((len(x), *halves.shape[3:]), 1 / len(x))).spread
         typical = np.where(np.isinf(typical) & (overall > 0), overall, typical)
         typical = np.where(
-            np.isinf(typical), np.nan_to_num(_nonzero_median(typical, None), posinf=1), typical
+            np.isinf(typical), np.nan_to_num(_low_value(typical, None), posinf=1), typical
         )
     return typical
 
@@ -62,7 +62,7 @@ def _(blank: Independent, x: Array) -> Any:
 def raised(blank: Any, moments: Any, spacings: Any, level: float) -> tuple[Any, Array]:
     """The moments of some components, with no spread below the floor; and which ones were."""
     low = np.asarray(moments.spread < level * spacings)
-    flags = low.reshape(len(low), -1).any(axis=1) if low.ndim else low
+    flags: Any = low.reshape(len(low), -1).any(axis=1) if low.ndim else low
     return Moments(moments.mean, np.where(low, level * spacings, moments.spread)), flags
 
 

@@ -1,4 +1,4 @@
-"""Rows in coordinates where a centroid is a mean, and a divergence is linear up to a row's own term.
+"""Coordinates where a centroid is a mean, and a divergence is linear up to a row's own term.
 
 For a reference r amid the rows, D(x, c) = D(x, r) + D(r, c) - (x - r)·slope(c).
 """
@@ -86,7 +86,8 @@ class Powers(Geometry):
     """An alpha- or beta-divergence of masses, whose flat coordinates are two powers of them."""
 
     def __init__(self, X: Any, divergence: Any, argument: Argument) -> None:
-        self.between, self.argument = as_divergence(divergence), argument
+        self.between: Any = as_divergence(divergence)
+        self.argument = argument
         if not isinstance(self.between, Flat):
             raise ValueError(f"{self.between} is not a Bregman divergence in any coordinates.")
         self.degree = self.between.degree

@@ -90,7 +90,7 @@ class _Lloyd:
         gain, counts, sums = self.assign(centres)
         self.counts, self.sums, empty = counts, sums, counts == 0
         after = np.where(empty[:, None], centres, self.blended(counts, sums))
-        moved = dot(counts + self.blend, self.geometry.divergence(after, centres))
+        moved: Any = dot(counts + self.blend, self.geometry.divergence(after, centres))
         if empty.any():  # they start again from the rows that are served worst
             misfit = self.weights * _misfit(self.geometry, centres, self.labels)
             worst = np.argsort(-misfit)[: empty.sum()]
@@ -167,7 +167,7 @@ class _Recipe(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Clustering(Report):
-    """The residual is the last step's gain, relative to all that the clusters gain on one centre."""
+    """The residual is the last step's gain, relative to what the clusters gain on one centre."""
 
     #: The centroid of each cluster, in the form in which X was given.
     centres: Any

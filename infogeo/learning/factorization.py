@@ -41,7 +41,8 @@ class _Problem:
             raise ValueError(f"{self.divergence} is not an alpha- or beta-divergence.")
         self.alpha, self.beta = first_power(self.divergence), self.divergence.degree
         self.exponent = 1 / (2 - self.beta) if self.beta < 1 else 1 / max(self.beta - 1, 1)
-        X, self.weights = read_matrix(X), None
+        X = read_matrix(X)
+        self.weights: Any = None
         if not X.shape[0]:
             raise ValueError("X has no rows.")
         self.is_sparse = not isinstance(X, np.ndarray)
@@ -73,6 +74,7 @@ class _Problem:
         The last is None where it is all ones.
         """
         x = self.X[block]
+        up: Any
         if self.is_sparse and self.is_kl:
             indices = x.indptr.astype(np.int64), x.indices.astype(np.int64)
             y = core.batches.sampled_products(W, np.ascontiguousarray(H.T), *indices)
@@ -84,7 +86,8 @@ class _Problem:
             up = sparse.csr_array((x.data / y, x.indices, x.indptr), x.shape)
             return self.divergence(x.data, y) + at_zeros if measure else 0, up, None
         x, y = x.toarray() if self.is_sparse else x, W @ H
-        weights, objective = None if self.weights is None else self.weights[block], 0
+        weights = None if self.weights is None else self.weights[block]
+        objective: Any = 0
         if measure:
             objective = (
                 self.divergence(x, y)
@@ -129,7 +132,7 @@ class _Problem:
 
 
 class _Momentum:
-    """Carries each update on in the direction of the last, for as long as that lowers the objective.
+    """Carries each update on in the direction of the last, while that lowers the objective.
 
     Most entries that head for 0 do so at a steady rate in their logarithm, which this follows.
     """
@@ -164,7 +167,7 @@ class _Momentum:
 
 @dataclass(frozen=True, kw_only=True)
 class Factorization(Report):
-    """X is near W @ H. The residual is the objective's relative fall per step, over the last ten."""
+    """X is near W @ H. The residual is the objective's relative fall per step, of the last ten."""
 
     W: Array
     #: Each row sums to 1.

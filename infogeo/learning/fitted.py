@@ -36,7 +36,8 @@ class FittedMixture:
             raise TypeError("components must be a batch of members of an exponential family.")
         if weights.ndim != 1 or weights.shape != self.components.batch_shape:
             raise ValueError(
-                f"weights has shape {weights.shape}, but the components {self.components.batch_shape}."
+                f"weights has shape {weights.shape}, "
+                f"but the components have {self.components.batch_shape}."
             )
         SIMPLEX.check(weights, "weights")
         weights.flags.writeable = False
@@ -103,7 +104,7 @@ class FittedMixture:
         return self._each_row(data, (), lambda _, __, p, ___: p.argmax(axis=1), np.int64)
 
     def impute(self, X: ArrayLike) -> Array:
-        """X, with each missing entry's mean given the rest of its row; for outcomes, the likeliest."""
+        """X, with each missing entry's mean given the rest of its row, or its likeliest outcome."""
         data = Data.to_score(X, self.components)
 
         def pick(block: slice, _: Array, posteriors: Array, view: Any) -> Array:

@@ -24,15 +24,17 @@ class _Harmony:
     def __init__(self, stepper: Stepper) -> None:
         self.stepper, self.data = stepper, stepper.data
         # A component needs about this many observations to have a spread.
-        self.fewest = (self.data.x[0].size + 1) * self.data.weights[self.data.weights > 0].min()
-        self.last, self.needed = np.inf, np.zeros(0)
+        is_full = self.data.kind == "full" and not stepper.rules.tied
+        self.unit = min(self.data.weights[self.data.weights > 0].min(), 1)
+        self.fewest = self.data.x[0].size + 1 if is_full else 1
+        self.last, self.likelihood, self.needed = np.inf, 0.0, np.zeros(0)
 
-    def _pass(self, model: Model) -> tuple[float, Array, Any]:
-        """The harmony; the likelihood that rests on each component alone; and two kinds of sums."""
+    def _pass(self, model: Model) -> tuple[float, float, Array, Any]:
+        """Likelihood, entropy, what rests on each component alone, and two kinds of sums."""
         data, linear = self.data, self.stepper.linear(model)
         members = [] if linear else list(model.components)
 
-        def work(block: slice) -> tuple[float, Array, Any]:
+        def work(block: slice) -> tuple[Any, ...]:
             statistics, weights = data.statistics(block) if linear else None, data.weights[block]
             p = (
                 linear.coefficients @ statistics
@@ -47,18 +49,20 @@ class _Harmony:
             both = np.stack([p, own + p * (1 - minus_entropy)]) * weights
             sums = 0 if statistics is None else both @ statistics.T
             return (
-                np.where(weights > 0, scores + minus_entropy, 0) @ weights,
+                np.where(weights > 0, scores, 0) @ weights,
+                -minus_entropy @ weights,
                 -np.log(np.maximum(1 - p, 1e-16)) @ weights,
                 sums,
             )
 
-        score, needed, sums = over_blocks(
+        score, *others = over_blocks(
             work, len(data.x), block_rows(data, 4 * len(model.weights), bool(linear))
         )
-        return (score + (data.carrier if linear else 0)) / data.total, needed, sums
+        return score + (data.carrier if linear else 0), *others
 
     def step(self, model: Model) -> Step[Model]:
-        harmony, needed, sums = self._pass(model)
+        self.likelihood, entropy, needed, sums = self._pass(model)
+        harmony = (self.likelihood - entropy) / self.data.total
         self.needed = needed + self.data.total * np.log1p(-np.minimum(model.weights, 1 - 1e-16))
         after = None
         # Negative weights may leave the family. Then move back towards the step of plain EM.
@@ -69,7 +73,7 @@ class _Harmony:
                     mixed[:, 0], mixed[:, 1:] / mixed[:, :1], model
                 )
         after = after or self.stepper.step(model).state
-        starved = after.weights * self.data.total <= self.fewest
+        starved = after.weights * self.data.total <= self.fewest * self.unit
         starved[after.weights.argmax()] = False
         change, self.last = abs(harmony - self.last), harmony
         return (
@@ -77,6 +81,16 @@ class _Harmony:
             if starved.any()
             else Step(after, -harmony, change)
         )
+
+    def cost(self, model: Model) -> float:
+        """Of the model last stepped from: AIC for small samples, and log n for each component.
+
+        BIC's penalty would merge distinct clusters of 200 rows in ten dimensions.
+        """
+        rows = model.weights * self.data.total / self.unit
+        each = published(model, False, self.stepper.rules.tied).n_parameters / len(rows)
+        penalties = each * rows / np.maximum(rows - self.fewest - 1, 0.1) + np.log(rows.sum())
+        return float(penalties.sum() - self.likelihood / self.unit)
 
 
 @np.errstate(all="ignore")
@@ -95,9 +109,9 @@ def harmony_mixture(
     """Fit a mixture and choose its number of components. The arguments are as in `fit_mixture`.
 
     It starts with too many and raises their harmony, under which rivals starve. Then it drops the
-    one that is least needed, and so on down to one. The model with the greatest harmony, less
-    half of BIC's penalty, is finished by EM. Weights count as observations. Harmony favours
-    separate clusters: components that overlap heavily are taken as one.
+    one that is least needed, and so on down to one. Of the models on the way, that with the
+    greatest penalised likelihood is finished by EM. Weights count as observations, the least of
+    them as one or more. Harmony favours separate clusters, and joins those that overlap heavily.
 
     Examples
     --------
@@ -114,12 +128,11 @@ def harmony_mixture(
     harmony, records = _Harmony(Stepper(data, rules)), []
     while True:
         harmony.last = np.inf
-        run = iterate(harmony.step, model, name=None, tol=_SETTLED / data.total, max_iter=40)
-        model = run.before
-        penalty = published(model, False, tied).n_parameters * np.log(max(data.total, 2)) / 2
-        records.append(
-            (model.collapsed.mean(), run.report["history"][-1] + penalty / data.total, model)
+        run = iterate(
+            harmony.step, model, name=None, tol=_SETTLED * harmony.unit / data.total, max_iter=40
         )
+        model = run.before
+        records.append((model.collapsed.mean(), harmony.cost(model), model))
         if len(model.weights) == 1:
             break
         needed = np.where(model.collapsed & ~model.collapsed.all(), -np.inf, harmony.needed)

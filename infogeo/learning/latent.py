@@ -85,7 +85,8 @@ def geometric_em(
     >>> start = ig.families.Normal(mean=0.5, variance=0.25)
     >>> ig.learning.geometric_em(Affine([1, 0], 1, "m"), model, start).second.mean.round(7)
     np.float64(1.0)
-    >>> ig.learning.em(lambda mu: 1 + mu**2 / 2, lambda s: (0.25 + s) ** 0.5 - 0.5, 0.5).parameters.round(7)
+    >>> found = ig.learning.em(lambda mu: 1 + mu**2 / 2, lambda s: (0.25 + s) ** 0.5 - 0.5, 0.5)
+    >>> found.parameters.round(7)
     np.float64(0.7320508)
     """
     return divergence_between(data, model, start, tol=tol, **options)

@@ -33,7 +33,7 @@ class Pair(ABC):
 
     @abstractmethod
     def start(self, X: Array, rng: np.random.Generator) -> tuple[ArrayLike, ArrayLike]:
-        """(yang, ying). It is called once, on a copy of the pair, which may keep what it needs of X."""
+        """(yang, ying). It is called on a copy of the pair, which may keep what it needs of X."""
 
     @abstractmethod
     def divergence(self, yang: Array, ying: Array) -> float: ...
@@ -81,7 +81,7 @@ def ying_yang(
     accelerate: bool = True,
     **options: Unpack[Options],
 ) -> Machine:
-    """Match a recogniser and a generator on data: m-project the one, e-project the other, and so on.
+    """Match a recogniser and a generator on data, by projecting each on the other in turn.
 
     Examples
     --------
@@ -255,7 +255,7 @@ class SoftmaxMixture(Pair):
             gradient = inputs.T @ (terms - np.exp(logs) * terms.sum(axis=1, keepdims=True))
             return terms.sum() / len(inputs), gradient.ravel() / len(inputs)
 
-        limits = {"gtol": 1e-9, "ftol": 1e-15, "maxiter": 200}
+        limits: Any = {"gtol": 1e-9, "ftol": 1e-15, "maxiter": 200}
         found = minimize(objective, self.best.ravel(), jac=True, method="L-BFGS-B", options=limits)
         self.best = found.x.reshape(self.best.shape)
         return self.best

@@ -124,7 +124,8 @@ def fit_mixture(
     data, hard = Data.to_fit(X, family, sample_weight), assignment == "hard"
     if k > np.count_nonzero(data.weights):
         raise ValueError(
-            f"n_components is {k}, but there are only {np.count_nonzero(data.weights)} observations."
+            f"n_components is {k}, "
+            f"but there are only {np.count_nonzero(data.weights)} observations."
         )
     sample = sample_for(data, k, rng)
     rules = rules_for(sample, read_level(regularization), tied)

@@ -1,4 +1,4 @@
-"""Minimum beta-divergence estimation, which gives little weight to what the model finds unlikely."""
+"""Minimum beta-divergence estimation, which gives little weight to unlikely observations."""
 
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -21,12 +21,12 @@ class RobustFit(Report):
     """The residual is the length of the last step, in the Fisher metric."""
 
     member: Any
-    #: What each observation counted for, from 0 to 1: its density over the greatest, to the power beta.
+    #: What each observation counted for: its density over the greatest, to the power beta.
     weights: Array
 
 
 class _Objective:
-    """∫ p**(1 + beta)/(1 + beta) - mean(p(x)**beta)/beta, with densities in units of the start's."""
+    """∫ p**(1 + beta)/(1 + beta) - mean(p(x)**beta)/beta, in units of the start's density."""
 
     def __init__(self, x: Array, shares: Array, beta: float, start: Any) -> None:
         self.x, self.shares, self.beta, self.unit = x, shares, beta, -start._entropy()
@@ -130,7 +130,7 @@ def robust_fit(
     is_normal, blank = family.kind in (Normal, MultivariateNormal), family._blank
     if (blank.event_shape and not is_normal) or given.ndim != 1 + len(blank.event_shape):
         raise ValueError(
-            "robust_fit takes one number for each observation, or one row for a multivariate normal."
+            "robust_fit takes one number for each observation, or a row for a multivariate normal."
         )
     data, weights = (
         np.asarray(blank._data(given), np.float64),

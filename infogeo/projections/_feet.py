@@ -110,7 +110,7 @@ class Along:
         return Local(terms.sum(-1) - self.pull, size, [bent @ self.directions.mT], noise)
 
     def solve(self, **options: Unpack[Options]) -> tuple[Array, Minimum]:
-        """The point. Where it is a small difference of large terms, the search goes on from there."""
+        """The point. Where it is a small difference of large terms, search on from there."""
         first = best = descend(self, self.start, **options)
         for _ in range(0 if options.keys() - {"progress"} else 25):
             point = self.point(best.u)

@@ -185,6 +185,7 @@ def centroid(
     given = points if manifold is not None else as_member(points, "points")
     check_options(options)
     by_outcome = isinstance(given, Categorical) and divergence != "jensen"
+    moved_back: Any
     given, moved_back = (given, lambda point: point) if by_outcome else recentred(given)
     located = Points(given, manifold, "points")
     shares, members = _shares(weights, located.theta.shape[:-1]), located.members

@@ -82,7 +82,7 @@ class Intersection(Set):
     @cached_property
     def _constraints(self) -> tuple[Array, Array, Array]:
         """A polyhedron's normals and values, and which of them are only bounds."""
-        planes = [getattr(each, "boundary", each) for each in self.sets]
+        planes: list[Any] = [getattr(each, "boundary", each) for each in self.sets]
         batch = np.broadcast_shapes(*[plane.normals.shape[:-2] for plane in planes])
         normals = [
             np.broadcast_to(plane.normals, batch + plane.normals.shape[-2:]) for plane in planes
