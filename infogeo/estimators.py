@@ -74,6 +74,10 @@ class _Mixture(DensityMixin, _Estimator):
     @property
     def _settings(self) -> dict[str, Any]:
         check_choice(self.covariance_type, "covariance_type", *_NORMALS)
+        if self.family is not None and self.covariance_type in ("diag", "spherical"):
+            raise ValueError(
+                f"Pass a family or covariance_type={self.covariance_type!r}, not both."
+            )
         family = _NORMALS[self.covariance_type] if self.family is None else self.family
         shared = {name: getattr(self, name) for name in ("regularization", "tol", "max_iter")}
         return shared | {"family": family, "tied": self.covariance_type == "tied", "rng": self._rng}
@@ -159,11 +163,12 @@ class MixtureModel(_Mixture):
         return self._keep_fit(self.online_.first_fit)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Update from one more batch, as `OnlineMixture` does."""
+        """Update from one more batch, as `OnlineMixture` does. `result_` stays the first's."""
         if not hasattr(self, "online_"):
             return self.fit(X, y, sample_weight)
         X = self._read(X, False)
-        return self._keep_mixture(self.online_.update(X, _weights(sample_weight, X)).mixture)
+        self.collapsed_ = self.online_.update(X, _weights(sample_weight, X)).collapsed
+        return self._keep_mixture(self.online_.mixture)
 
 
 class HarmonyMixture(_Mixture):
@@ -294,6 +299,8 @@ class NMF(_Transformer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         named = {"frobenius": 2, "kullback-leibler": 1, "itakura-saito": 0}
+        if isinstance(self.beta_loss, str):
+            check_choice(self.beta_loss, "beta_loss", *named)
         divergence = self.divergence or BetaDivergence(
             named.get(self.beta_loss, self.beta_loss), "nmf"
         )

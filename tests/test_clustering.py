@@ -53,6 +53,11 @@ def test_the_result_is_a_fixed_point(divergence, argument, rng, instruction_set)
         )
 
 
+def test_zeros_do_not_swamp_faint_clusters(rng):
+    X = rng.poisson(np.repeat([2, 20, 5000], [300, 30, 300]))[:, None]
+    assert_allclose(np.sort(kmeans(X, 3, rng=0).centres[:, 0]), [2, 20, 5000], rtol=0.15)
+
+
 def test_members_and_points_of_a_manifold(rng):
     p = f.Gamma(shape=rng.uniform(1, 9, 200), rate=rng.uniform(1, 3, 200))
     for argument in "first", "second":

@@ -102,7 +102,7 @@ CONTAMINATED = [
     (f.Gamma(shape=4, rate=2), 100),
     (f.Exponential(rate=2), 100),
     (f.LogNormal(mean_log=0, variance_log=0.25), 1e3),
-    (f.Poisson(rate=4), 100),
+    (f.Poisson(rate=4), 1e9),
     (f.Binomial(n=40, probability=0.1), 40),
     (f.Beta(a=5, b=40), 0.99),
     (f.VonMises(mean=3, concentration=20), 0),

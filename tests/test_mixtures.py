@@ -155,7 +155,8 @@ def test_degenerate_data():
     fit = fit_mixture([[0, 1], [0, 1], [1, 0], [1, 0]], f.Bernoulli, 2, rng=0)
     assert_allclose(fit.log_likelihood, 4 * np.log(0.5), atol=1e-4)
     sure = FittedMixture([0.25, 0.75], f.Poisson(rate=[0, 0]))
-    assert (sure.logpdf([1]).tolist(), sure.posteriors([1]).tolist()) == ([-np.inf], [[0.25, 0.75]])
+    assert sure.logpdf([1]) == -np.inf
+    assert_allclose(sure.posteriors([1]), [[0.25, 0.75]])
 
 
 def test_hard_assignment_is_k_mle(rng):
@@ -264,6 +265,34 @@ def test_a_rare_cluster_survives_harmony(rng):
         [0.005, 0.4975, 0.4975],
         atol=0.002,
     )
+
+
+def test_harmony_with_uneven_weights_and_a_point_mass(rng):
+    X = blobs(rng, 900, 2)[0]
+    fit = harmony_mixture(X, f.MultivariateNormal, 12, rng.random(900), rng=0)
+    assert len(fit.mixture.weights) == 3
+    fit = harmony_mixture(np.append(rng.normal([10, 20], 1, (300, 2)), [0] * 50), f.Normal, rng=0)
+    assert_allclose(np.sort(fit.mixture.components.mean), [0, 10, 20], atol=0.2)
+
+
+def test_a_feature_never_seen():
+    X = [[9, 0, 0], [8, 0, 0], [10, 0, 0], [0, 9, 0], [0, 8, 0]]
+    online = OnlineMixture(f.Poisson, 2, rng=0).update(X)
+    assert_array_equal(*np.split(online.mixture.predict([[0, 20, 0], [0, 20, 1]]), 2))
+    assert online.mixture.logpdf([[0, 20, 1]]) == -np.inf
+    assert np.isfinite(online.update([[0, 20, 1]]).mixture.logpdf([[0, 20, 1]]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_small_and_distant_clusters_are_found(seed, rng):
+    truth = np.repeat([0, 1, 2], [10, 20000, 20000])
+    few = truth, rng.normal(size=(len(truth), 2)) + np.array([[1000], [0], [10]])[truth]
+    X, truth = blobs(rng, apart=12)
+    for labels, rows in few, (np.append(truth, truth + 3), np.vstack([X, X + 1e12])):
+        k = labels.max() + 1
+        mixed = fit_mixture(rows, f.MultivariateNormal, k, rng=seed).mixture
+        for found in mixed, ig.learning.kmeans(rows, k, "euclidean", rng=seed):
+            assert metrics.adjusted_rand_score(labels, found.predict(rows)) == 1
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import families
+from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real, gives_single
 from infogeo._variants import core
 from infogeo.families._factors import read_factor
@@ -56,6 +57,27 @@ def subsample(weights: Array, size: int, rng: np.random.Generator) -> tuple[Arra
     return rows, counts.astype(np.float64)
 
 
+def with_farthest(x: Any, weights: Array, size: int, rng: np.random.Generator) -> tuple[Any, Any]:
+    """A subsample, and the 100 outermost rows, lest a small and distant cluster be missed."""
+    rows, shares = subsample(weights, size, rng)
+    if len(weights) <= size or not isinstance(x, np.ndarray):
+        return rows, shares
+    centre = np.nan_to_num(x[rows[:: len(rows) // 100 + 1]]).mean(axis=0, dtype=np.float64)
+
+    def farthest(block: slice) -> Array:
+        gaps = (x[block] - centre).reshape(block.stop - block.start, -1)
+        lengths = np.fmax(np.einsum("ij,ij->i", gaps, gaps) * (weights[block] > 0), 0)
+        return outermost([np.stack([lengths, np.arange(block.start, block.stop)])])
+
+    def outermost(parts: list[Array]) -> Array:
+        found = np.hstack(parts)
+        return found[:, np.argpartition(-found[0], min(100, found.shape[1] - 1))[:100]]
+
+    far = over_blocks(farthest, len(x), (1 << 18) // centre.size + 1, outermost)[1].astype(int)
+    far = np.setdiff1d(far[weights[far] > 0], rows)
+    return np.append(rows, far), np.append(shares, weights[far] * shares.sum() / weights.sum())
+
+
 def distinct(x: Array, weights: Array) -> tuple[Array, Array]:
     """In an order of their own, so that neither repeats nor the order given can change a start."""
     flat = x.reshape(len(x), -1)
@@ -100,10 +122,14 @@ class Data:
         family = family_for(family, x)
         _check_shape(x, family)
         data = cls(family, x, read_weights(sample_weight, len(x)), gives_single((X, x)))
-        whole = data._checked(x)
-        if data.blank._interior is not data.blank.support:
-            data.blank._interior.check(whole, "X", ": on the edge of the support no fit is finite")
+        data._checked(x)
+        data.check_interior()
         return data
+
+    def check_interior(self) -> None:
+        if self.blank._interior is not self.blank.support:
+            reason = ": on the edge of the support no fit is finite"
+            self.blank._interior.check(self._checked(self.x), "X", reason)
 
     @classmethod
     def to_score(cls, X: ArrayLike, members: Any, sample_weight: ArrayLike | None = None) -> "Data":
@@ -133,7 +159,7 @@ class Data:
 
     def sample(self, size: int, rng: np.random.Generator) -> "Data":
         """Complete, distinct rows, for starts and scales."""
-        rows, weights = subsample(self.weights, size, rng)
+        rows, weights = with_farthest(self.x, self.weights, size, rng)
         x = np.asarray(self.x[rows], np.float64)
         if self.has_missing:
             x = _missing.filled(self.blank, np.asarray(self.x, np.float64), rng)[rows]
@@ -145,11 +171,12 @@ class Data:
         some = np.asarray(self.x[:: max(len(self.x) // 1000, 1)], np.float64)
         return np.asarray(np.nansum(some, axis=0) / np.maximum(np.sum(some == some, axis=0), 1))
 
-    def shifted(self, members: Any, sign: int) -> Any:
+    def shifted(self, members: Any, sign: int, centre: Any = None) -> Any:
         """Normals, moved with the data: by -1 to where the statistics are taken, and by 1 back."""
         if not self.kind:
             return members
-        return members._with(**members._values | {"mean": members.mean + sign * self.centre})
+        centre = self.centre if centre is None else centre
+        return members._with(**members._values | {"mean": members.mean + sign * centre})
 
     def statistics(self, block: slice) -> Array:
         """A row of ones, and a row for each coordinate of t."""

@@ -68,6 +68,24 @@ def log_joint(data: Data, model: Model, members: list[Any], block: slice) -> tup
     return np.array([m._logpdf(x) for m in members]) + np.log(model.weights)[:, None], None
 
 
+def admit_impossible(data: Data, model: Model, table: Array, block: slice) -> Array:
+    """Mark the rows that no component allows, as when a count is of a feature never seen.
+
+    They are scored again by components that hold a trace of them, so that the rest decides.
+    """
+    impossible = table.max(axis=0) == -np.inf
+    if impossible.any():
+        table[:, impossible] = np.log(model.weights)[:, None]
+        again = impossible & ~np.isnan(data.rows(block)).reshape(len(impossible), -1).any(axis=1)
+        if len(x := data.rows(block)[again][:, None]):
+            theirs = data.blank._summarise(x, np.full((len(x), len(table)), 1 / len(x)))
+            shares = np.array([[1 - 1e-9], [1e-9]])
+            moments = data.blank._pool([model.components._moments(), theirs], shares)
+            logs = data.blank._from_moments(moments)._logpdf(x).T
+            table[:, again] += np.where(np.isfinite(logs).all(axis=0), logs, 0)
+    return impossible
+
+
 def respond(data: Data, table: Array, block: slice, hard: bool) -> float:
     weights = np.ascontiguousarray(data.weights[block])
     return core.batches.respond(table, weights, np.empty(len(weights)), hard)
@@ -91,6 +109,7 @@ def stable_pass(data: Data, model: Model, hard: bool) -> tuple[float, Array, Any
 
     def work(block: slice) -> tuple[float, Array, Any]:
         table, view = log_joint(data, model, members, block)
+        admit_impossible(data, model, table, block)
         score = respond(data, table, block, hard)
         counts, shares = bayes.as_shares(table.T)
         moments = (
@@ -153,8 +172,6 @@ class Stepper:
             after = self.from_expectation(sums[:, 0], sums[:, 1:] / sums[:, :1], model)
         if after is None or not score > -1e150:
             score, counts, moments = stable_pass(data, model, self.hard)
-            if not score > -np.inf:
-                raise ValueError("An observation is impossible under every component.")
             after = self.rules.maximise(data.blank, counts, moments, model.components)
         # The step gains at least this much likelihood for each observation.
         gains = after.components._kl(model.components) + np.log(after.weights / model.weights)

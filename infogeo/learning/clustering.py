@@ -14,7 +14,7 @@ from infogeo._checks import Argument, Array, check_choice
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._variants import core
 from infogeo.families.distribution import Distribution
-from infogeo.learning._data import distinct, read_weights, subsample
+from infogeo.learning._data import distinct, read_weights, with_farthest
 from infogeo.learning._geometries import Euclidean, Geometry, OnManifold, Powers
 from infogeo.learning._seeding import draw_rows, seed
 from infogeo.manifolds._arguments import count
@@ -38,13 +38,6 @@ def _linear(geometry: Geometry, centres: Array, reference: Array) -> tuple[Array
     return slopes, -geometry.divergence(reference, centres) - dot(slopes, reference)
 
 
-def _table(geometry: Geometry, centres: Array, reference: Array) -> Array:
-    """That, with a row for each centre and a column for each of the geometry's rows."""
-    slopes, offsets = _linear(geometry, centres, reference)
-    with one_blas_thread():
-        return np.add((geometry.rows @ slopes.T).T, offsets[:, None], order="C")
-
-
 def _sums(rows: Any, weights: Array, labels: Array, k: int) -> Array:
     if isinstance(rows, np.ndarray):
         return core.batches.sum_by_label(rows, weights, labels, k)
@@ -64,7 +57,21 @@ class _Lloyd:
         self.mean = (
             _sums(geometry.rows, np.ascontiguousarray(weights), self.labels, 1)[0] / self.total
         )
-        self.blend = 0.01 * self.total / k if geometry.can_be_infinite() else 0
+        #: Whether to compare divergences directly, because their linear forms would cancel.
+        self.is_direct = False
+        #: A typical row's divergence from its centre.
+        self.unit = 1.0
+        #: The size of a small row over that of the mean, if centres need blending; or 0.
+        self.dimness = self.blend = 0.0
+
+    def gains(self, centres: Array, block: slice = slice(None)) -> Array:
+        """For each centre, D(row, mean) - D(row, centre); or if direct, the second term alone."""
+        if self.is_direct:
+            rows = self.geometry.dense(block)
+            return -np.array([self.geometry.divergence(rows, centre) for centre in centres])
+        slopes, offsets = _linear(self.geometry, centres, self.mean)
+        with one_blas_thread():
+            return np.add((self.geometry.rows[block] @ slopes.T).T, offsets[:, None], order="C")
 
     def assign(self, centres: Array) -> tuple[float, Array, Array]:
         in_fours = np.minimum(np.arange(-(-self.k // 4) * 4), self.k - 1)
@@ -73,10 +80,12 @@ class _Lloyd:
         def work(block: slice) -> tuple[float, Array, Array]:
             rows, weights = self.geometry.rows[block], np.ascontiguousarray(self.weights[block])
             labels, scores = self.labels[block], self.scores[block]
-            if isinstance(rows, np.ndarray):
+            if isinstance(rows, np.ndarray) and not self.is_direct:
                 core.batches.best_centres(rows, slopes, offsets, labels, scores)
             else:
-                table = rows @ slopes.T + offsets
+                table = (
+                    self.gains(centres, block).T if self.is_direct else rows @ slopes.T + offsets
+                )
                 labels[:], scores[:] = table.argmax(axis=1), table.max(axis=1)
             counts = np.bincount(labels, weights, self.k)
             return np.einsum("i,i", scores, weights), counts, _sums(rows, weights, labels, self.k)
@@ -95,14 +104,14 @@ class _Lloyd:
             misfit = self.weights * _misfit(self.geometry, centres, self.labels)
             worst = np.argsort(-misfit)[: empty.sum()]
             worst = worst[misfit[worst] > 1e-20 * misfit.sum()]
-            after[np.flatnonzero(empty)[: len(worst)]] = self.seeded(worst)
+            after[np.flatnonzero(empty)[: len(worst)]] = self.seeded(worst, 0.01)
             moved = np.inf if len(worst) and not self.blend else moved
         prior = self.blend * self.geometry.divergence(self.mean, centres).sum() if self.blend else 0
-        return Step(after, (prior - gain) / self.total, moved and moved / abs(gain))
+        return Step(after, (prior - gain) / self.total, moved and moved / self.total / self.unit)
 
-    def seeded(self, rows: Array) -> Array:
-        points = self.geometry.dense(rows)
-        return (points + self.mean) / 2 if self.blend else points
+    def seeded(self, rows: Array, share: float = 1) -> Array:
+        share *= self.dimness
+        return (self.geometry.dense(rows) + share * self.mean) / (1 + share)
 
 
 def _misfit(geometry: Geometry, centres: Array, labels: Array) -> Array:
@@ -119,24 +128,44 @@ def _misfit(geometry: Geometry, centres: Array, labels: Array) -> Array:
 
 def best_centres(
     geometry: Geometry, weights: Array, k: int, attempts: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """The centres and labels of the best of several runs from k-means++."""
+) -> tuple[Array, Array, _Lloyd]:
+    """The centres and labels of the best of several runs from k-means++, and their solver."""
     lloyd = _Lloyd(geometry, weights, k)
+    if geometry.can_be_infinite():
+        sizes = np.sort(geometry.rows.sum(axis=1))
+        small = sizes[sizes > 0][np.count_nonzero(sizes) // 100] if sizes.any() else 1
+        lloyd.dimness = min(small / lloyd.mean.sum(), 1)
+        lloyd.blend = 0.01 * lloyd.dimness * lloyd.total / k
     from_mean = _misfit(geometry, lloyd.mean[None], lloyd.labels)
+    found = _search(lloyd, from_mean, attempts, rng)
+    misfit = dot(weights, _misfit(geometry, *found))
+    if 0 < misfit < 1e-10 * dot(weights, from_mean):
+        lloyd.is_direct = True
+        found = _search(lloyd, np.zeros(len(weights)), attempts, rng)
+        misfit = dot(weights, _misfit(geometry, *found))
+    lloyd.unit = float(misfit / lloyd.total)
+    return *found, lloyd
+
+
+def _search(
+    lloyd: _Lloyd, from_mean: Array, attempts: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    geometry, weights, k = lloyd.geometry, lloyd.weights, lloyd.k
 
     def distances(rows: Array) -> Array:
-        return from_mean - _table(geometry, lloyd.seeded(rows), lloyd.mean)
+        return from_mean - lloyd.gains(lloyd.seeded(rows))
 
     def settle(start: Array) -> tuple[float, Array, Array]:
         run = iterate(lloyd.step, start, name=None, tol=1e-3, max_iter=20)
         return run.report["history"][-1], run.after, lloyd.labels.copy()
 
-    starts = (lloyd.seeded(seed(distances, weights, k, rng)[0]) for _ in range(attempts))
-    best, failures = min(map(settle, starts), key=lambda run: run[0]), 0
+    starts = [seed(distances, weights, k, rng)[0] for _ in range(attempts)]
+    lloyd.unit = abs(np.average(distances(starts[0]).min(axis=0), weights=weights))
+    best, failures = min(map(settle, map(lloyd.seeded, starts)), key=lambda run: run[0]), 0
     # Lloyd's steps cannot move a spare centre to a cluster that holds two. This can.
     while k > 2 and failures < 3:
         _, centres, labels = best
-        table = from_mean - _table(geometry, centres, lloyd.mean)
+        table = from_mean - lloyd.gains(centres)
         misfit = np.maximum(table[labels, np.arange(len(labels))], 0)
         table[labels, np.arange(len(labels))] = np.inf
         needed = np.bincount(labels, weights * (table.min(axis=0) - misfit), k)
@@ -145,10 +174,8 @@ def best_centres(
         moved, rows = centres.copy(), draw_rows(weights * misfit * (labels == worst), 1, rng)
         moved[needed.argmin()] = 0.9 * centres[worst] + 0.1 * geometry.dense(rows)[0]
         trial = settle(moved)
-        better = trial[0] < best[0] - 1e-3 * np.dot(
-            weights, misfit
-        ) / weights.sum() / k - 1e-12 * abs(best[0])
-        best, failures = (trial, 0) if better else (best, failures + 1)
+        margin = 1e-3 * np.average(misfit, weights=weights) / k + 1e-12 * abs(best[0])
+        best, failures = (trial, 0) if trial[0] < best[0] - margin else (best, failures + 1)
     return best[1:]
 
 
@@ -167,20 +194,21 @@ class _Recipe(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Clustering(Report):
-    """The residual is the last step's gain, relative to what the clusters gain on one centre."""
+    """The residual is the last step's gain, relative to the divergence."""
 
     #: The centroid of each cluster, in the form in which X was given.
     centres: Any
     labels: Array
     #: The weighted sum of the divergences between the rows and their centres.
     divergence: float
+    _is_direct: bool = field(repr=False)
     _rule: tuple[_Recipe, Any, Array, Array] = field(repr=False)
 
     @np.errstate(all="ignore")
     def divergences(self, X: Any) -> Array:
         """Between each row and each centre, as they are compared to assign the row.
 
-        Where zeros could make that infinite, the centres are blended with a hundredth of the
+        Where zeros could make that infinite, the centres are blended with a trace of the
         grand mean, and features that no row had are left out.
         """
         geometry, centres, mean = self._read(X)
@@ -201,7 +229,7 @@ class Clustering(Report):
         if not geometry.rows.shape[0]:
             return np.zeros(0, np.int64)
         lloyd = _Lloyd(geometry, np.broadcast_to(1.0, geometry.rows.shape[0]), len(centres))
-        lloyd.mean = mean
+        lloyd.mean, lloyd.is_direct = mean, self._is_direct
         lloyd.assign(centres)
         return lloyd.labels
 
@@ -264,14 +292,16 @@ def kmeans(
         )
 
     lloyd, sample = _Lloyd(geometry, weights, k), copy.copy(geometry)
-    rows, shares = subsample(weights, max(3000, 200 * k), rng)
+    rows, shares = with_farthest(geometry.rows, weights, max(3000, 200 * k), rng)
     if len(rows) * geometry.rows.shape[1] <= 1 << 21:
         kept, shares = distinct(geometry.dense(rows), shares)
         rows = rows[kept]
     sample.rows = geometry.rows[rows]
-    start = best_centres(sample, shares, k, attempts, rng)[0]
-    if lloyd.blend:  # the sample may lack some features
-        start = 0.99 * start + 0.01 * lloyd.mean
+    start, _, scout = best_centres(sample, shares, k, attempts, rng)
+    lloyd.is_direct, lloyd.unit, lloyd.dimness = scout.is_direct, scout.unit, scout.dimness
+    # A heavy blend frees the search from its start. From here on it need only keep all finite.
+    lloyd.blend = 0.01 * lloyd.dimness * weights[weights > 0].min() if scout.blend else 0
+    start = start + 0.01 * lloyd.dimness * (lloyd.mean - start)  # the sample may lack a feature
     run = iterate(lloyd.step, start, name="kmeans", tol=tol, **options)
 
     counts = lloyd.counts[:, None]
@@ -283,6 +313,7 @@ def kmeans(
         centres=centres,
         labels=lloyd.labels,
         divergence=float(dot(weights, _misfit(geometry, centroids, lloyd.labels))),
+        _is_direct=lloyd.is_direct,
         _rule=(recipe, getattr(geometry, "origin", None), run.before, lloyd.mean),
         **run.report,
     )

@@ -59,8 +59,9 @@ class _Problem:
             )
             self.weights = ~missing * (1.0 if self.weights is None else self.weights)
         if self.weights is not None and not self.is_sparse:
-            X = np.where(self.weights > 0, X, np.nanmean(X) if np.isfinite(X).any() else 1)
-        if np.isinf(self.divergence(0.0, 1.0)) and (self.is_sparse or not X.all()):
+            seen = self.weights > 0
+            X = np.where(seen, X, X[seen].mean() if seen.any() else 1)
+        if np.isinf(self.divergence(0.0, 1.0)) and np.count_nonzero(entries(X)) < np.prod(X.shape):
             raise ValueError(
                 f"X has zeros, which under {self.divergence} are infinitely far from any fit."
             )

@@ -14,7 +14,7 @@ from infogeo.families import ExponentialFamily, Mixture
 from infogeo.families.domains import SIMPLEX
 from infogeo.families.mixture import sample_mixture
 from infogeo.learning._data import Data
-from infogeo.learning._steps import Model, block_rows, log_joint
+from infogeo.learning._steps import Model, admit_impossible, block_rows, log_joint
 from infogeo.manifolds._arguments import count
 
 
@@ -72,10 +72,9 @@ class FittedMixture:
         def work(block: slice) -> tuple[()]:
             table, view = log_joint(data, model, members, block)
             logs = np.empty(table.shape[1])
-            infinite = table == np.inf
+            infinite, impossible = table == np.inf, admit_impossible(data, model, table, block)
             core.batches.respond(table, np.ones(len(logs)), logs, False)
-            # Where no component allows a row, the weights are all that is known of it.
-            table[:, logs == -np.inf] = model.weights[:, None]
+            logs[impossible] = -np.inf
             if infinite.any():
                 rows = infinite.any(axis=0)
                 logs[rows], table[:, rows] = (

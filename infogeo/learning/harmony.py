@@ -25,7 +25,9 @@ class _Harmony:
         self.stepper, self.data = stepper, stepper.data
         # A component needs about this many observations to have a spread.
         is_full = self.data.kind == "full" and not stepper.rules.tied
-        self.unit = min(self.data.weights[self.data.weights > 0].min(), 1)
+        weights = self.data.weights
+        # What one observation weighs: whole weights are counts, and others have Kish's size.
+        self.unit = 1 if (weights % 1 == 0).all() else weights @ weights / self.data.total
         self.fewest = self.data.x[0].size + 1 if is_full else 1
         self.last, self.likelihood, self.needed = np.inf, 0.0, np.zeros(0)
 
@@ -47,6 +49,7 @@ class _Harmony:
             minus_entropy = own.sum(axis=0)
             # The gradient's weights reward a component for what it wins, and may be negative.
             both = np.stack([p, own + p * (1 - minus_entropy)]) * weights
+            both = both if data.kind else np.maximum(both, 0)  # so that η stays in the family
             sums = 0 if statistics is None else both @ statistics.T
             return (
                 np.where(weights > 0, scores, 0) @ weights,
@@ -82,6 +85,12 @@ class _Harmony:
             else Step(after, -harmony, change)
         )
 
+    def spurious(self, model: Model) -> Array:
+        """Collapsed components, except those on many rows that no other could explain."""
+        masses = model.weights * self.data.total
+        is_real = (masses >= 10 * self.unit) & (self.needed > 20 * masses)
+        return model.collapsed & ~is_real & ~model.collapsed.all()
+
     def cost(self, model: Model) -> float:
         """Of the model last stepped from: AIC for small samples, and log n for each component.
 
@@ -110,8 +119,8 @@ def harmony_mixture(
 
     It starts with too many and raises their harmony, under which rivals starve. Then it drops the
     one that is least needed, and so on down to one. Of the models on the way, that with the
-    greatest penalised likelihood is finished by EM. Weights count as observations, the least of
-    them as one or more. Harmony favours separate clusters, and joins those that overlap heavily.
+    greatest penalised likelihood is finished by EM. Whole weights count as observations, and others
+    are relative. Harmony favours separate clusters, and joins those that overlap heavily.
 
     Examples
     --------
@@ -132,10 +141,11 @@ def harmony_mixture(
             harmony.step, model, name=None, tol=_SETTLED * harmony.unit / data.total, max_iter=40
         )
         model = run.before
-        records.append((model.collapsed.mean(), harmony.cost(model), model))
+        spurious = harmony.spurious(model)
+        records.append((spurious.any(), harmony.cost(model), model))
         if len(model.weights) == 1:
             break
-        needed = np.where(model.collapsed & ~model.collapsed.all(), -np.inf, harmony.needed)
+        needed = np.where(spurious, -np.inf, harmony.needed)
         model = model.without(np.arange(len(needed)) == needed.argmin())
-    best = min(records, key=lambda record: (0 < record[0] < 1, record[1]))[2]
+    best = min(records, key=lambda record: record[:2])[2]
     return run_em(data, sample, rules, best, "harmony_mixture", tol, **options)

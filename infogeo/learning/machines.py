@@ -210,11 +210,15 @@ class SoftmaxMixture(Pair):
         return self.yang_step(ying), ying
 
     def _packed(self, weights: Array, components: Any) -> Array:
-        return np.column_stack([weights, self.data.shifted(components, -1)._expectation()])
+        return np.column_stack([weights, self._shifted(components, -1)._expectation()])
+
+    def _shifted(self, members: Any, sign: int) -> Any:
+        """Each normal's η is taken about its first mean, where it keeps the variance's digits."""
+        return self.data.shifted(members, sign, getattr(self.first.components, "mean", None))
 
     def mixture(self, ying: Array) -> FittedMixture:
         """The generator."""
-        components = self.data.shifted(self.data.family.from_expectation(ying[:, 1:]), 1)
+        components = self._shifted(self.data.family.from_expectation(ying[:, 1:]), 1)
         return FittedMixture(ying[:, 0] / ying[:, 0].sum(), components)
 
     def _log_joint(self, ying: Array, X: Array) -> Array:

@@ -170,13 +170,11 @@ class OnlineMixture:
             self.first_fit = fit_mixture(
                 X, self.family, self.n_components, sample_weight, **self.settings
             )
+            self.collapsed = self.first_fit.collapsed
             return self._resume(self.first_fit.mixture, Data.to_fit(X, self.family, sample_weight))
         data, model = Data.to_score(X, self.mixture.components, sample_weight), self.mixture._model
-        score, counts, moments = stable_pass(data, model, False)
-        if not np.isfinite(score):
-            raise ValueError(
-                "An observation is impossible under every component, or on the support's edge."
-            )
+        data.check_interior()
+        _, counts, moments = stable_pass(data, model, False)
         rate = (data.total / (self.weight + data.total)) ** self.decay
         parts = [
             ((1 - rate) * model.weights, model.components._moments()),
@@ -186,7 +184,7 @@ class OnlineMixture:
         self.mixture: FittedMixture = published(
             model, bool(self.mixture.components._single), self._rules.tied
         )
-        self.weight += data.total
+        self.weight, self.collapsed = self.weight + data.total, model.collapsed
         return self
 
     def _resume(self, mixture: FittedMixture, data: Data) -> Self:

@@ -29,7 +29,9 @@ class _Objective:
     """∫ p**(1 + beta)/(1 + beta) - mean(p(x)**beta)/beta, in units of the start's density."""
 
     def __init__(self, x: Array, shares: Array, beta: float, start: Any) -> None:
-        self.x, self.shares, self.beta, self.unit = x, shares, beta, -start._entropy()
+        self.x, self.shares, self.beta = x, shares, beta
+        logs = start._logpdf(x)
+        self.unit = float(np.median(logs[np.isfinite(logs)]))
 
     def powers(self, member: Any, x: Array) -> Array:
         return np.exp(self.beta * (member._logpdf(x) - self.unit))
@@ -65,7 +67,13 @@ class _Objective:
     def by_quadrature(self, member: Any) -> tuple[float, Any]:
         nodes, powers = _nodes.exact([member]), self.powers(member, self.x)
         terms = np.nan_to_num(np.exp(nodes.log_masses[0]) * self.powers(member, nodes.points))
-        nodes.check(terms)
+        try:
+            nodes.check(terms)
+        except ValueError:
+            raise ValueError(
+                f"Near {member} the integral of p**{1 + self.beta:g} is infinite, or too near an "
+                "edge of the support to find. Try a smaller beta."
+            ) from None
         scores, masses = member._score(nodes.points[terms > 0]), self.shares * powers
         pull = masses[masses > 0] @ member._score(self.x[masses > 0]) - terms[terms > 0] @ scores
         step = solve((scores.T * terms[terms > 0]) @ scores, pull)
@@ -90,10 +98,13 @@ def _central_fit(family: Any, x: Array, weights: Array) -> Any:
 
     gaps = np.abs(rows - quantile(rows, 0.5))
     misfit, member = np.sum((gaps / np.maximum(quantile(gaps, 0.75), 1e-150)) ** 2, axis=1), None
+    # For counts the others keep a trace, so that none is impossible, but from no great distance.
+    trace, reach = 1e-3 * weights * family.support.whole, 1000 + 10 * quantile(gaps, 0.75)
+    near = np.minimum(x, quantile(rows, 0.5) + reach) if trace.any() else x
     for _ in range(3):
         kept = weights * (misfit <= quantile(misfit, 0.75))
         try:
-            member = family.fit(x, kept + 1e-3 * weights * family.support.whole)._wide
+            member = family.fit(near, kept + trace)._wide
         except ValueError:
             break
         misfit = -member._logpdf(x)
@@ -154,7 +165,7 @@ def robust_fit(
 
     def step(state: tuple[Any, float, Any]) -> Step[tuple[Any, float, Any]]:
         member, here, moved = state
-        if member._entropy() == 0 and not is_normal:  # all its mass is on the one value seen
+        if blank.support.whole and member._logpdf(data).max() == 0:  # it is sure of one value
             return Step(state, here, 0)
         for length in 2.0 ** -np.arange(40):
             trial = moved(length)
