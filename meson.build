@@ -43,6 +43,7 @@ modules = {
   'arrays_@0@_float32': ['arrays.pyx', 'float32', loops],
   'arrays_@0@_float64': ['arrays.pyx', 'float64', loops],
   'batches_@0@': ['batches.pyx', 'float64', polynomials],
+  'graphs_@0@': ['graphs.pyx', 'float64', polynomials],
 }
 
 foreach variant, flags : variants
@@ -68,7 +69,8 @@ install_subdir(
   install_dir: python.get_install_dir(),
   exclude_directories: [
     '__pycache__', 'divergences/__pycache__', 'manifolds/__pycache__', 'families/__pycache__',
-    'learning/__pycache__', 'projections/__pycache__', 'reference/__pycache__',
+    'graphical/__pycache__', 'learning/__pycache__', 'projections/__pycache__',
+    'reference/__pycache__',
   ],
   install_tag: 'python-runtime',
 )

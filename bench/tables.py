@@ -203,12 +203,34 @@ def choice_of_k(results: Results) -> Table:
         yield [kind, *found, speedup(times, "bic sweep", 5)]
 
 
+def propagation(results: Results) -> Table:
+    yield ["100 sweeps of BP", "Time", "PGMax, in float32", "NumPy (10)"]
+    for (problem,), times in grouped(results["Propagation.time_call"]):
+        target = 20 if problem in ("grid 500", "16 labels") else 10
+        ratios = f"{speedup(times, 'pgmax', target)} ({target})", speedup(times, "numpy", 10)
+        yield [problem, duration(times["core"]), *ratios]
+
+
+def decoding(results: Results) -> Table:
+    yield ["LDPC, 8000 bits", "Time", "ldpc (10)", "Frames that fail", "Theirs"]
+    failures = results["Decoding.track_failures"]
+    for _, times in grouped(results["Decoding.time_call"]):
+        counts = [f"{failures.get((name,), 0):.0f}" for name in ("core", "ldpc")]
+        yield ["40 frames", duration(times["core"]), speedup(times, "ldpc", 10), *counts]
+
+
+def exact(results: Results) -> Table:
+    yield ["Exact marginals", "Time", "pyAgrum (2)"]
+    for (network,), times in grouped(results["Exact.time_call"]):
+        yield [network, duration(times["core"]), speedup(times, "pyagrum", 2)]
+
+
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
     arrays = large, reading, maps, layouts, small, memory
     matrices = pairwise_kl, pairwise_jensen_shannon, nearest
     models = manifolds, families, inversion, projections, learning, choice_of_k
-    for table in *arrays, *matrices, *models:
+    for table in *arrays, *matrices, *models, propagation, decoding, exact:
         try:
             header, *rows = table(results)
         except KeyError:  # its benchmarks were left out of this run

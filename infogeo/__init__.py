@@ -54,6 +54,7 @@ from infogeo.log_sum_exp import (
 if TYPE_CHECKING:
     from infogeo import estimators as estimators
     from infogeo import families as families
+    from infogeo import graphical as graphical
     from infogeo import learning as learning
     from infogeo import manifolds as manifolds
     from infogeo import projections as projections
@@ -64,7 +65,7 @@ else:
 
     def __getattr__(name: str) -> object:
         """What is slow to import is imported on first use."""
-        if name in ("estimators", "families", "learning", "manifolds", "projections"):
+        if name in ("estimators", "families", "graphical", "learning", "manifolds", "projections"):
             return importlib.import_module(f"infogeo.{name}")
         if name == "chernoff_information":
             return importlib.import_module("infogeo.families").chernoff_information

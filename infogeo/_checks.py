@@ -1,6 +1,7 @@
 """Argument checks, and the messages that name what was wrong."""
 
 import numbers
+import operator
 from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
 
@@ -52,6 +53,14 @@ def real_parameter(value: float, name: str) -> float:
     ):
         raise TypeError(f"{name} must be one real number, not {value!r}.")
     return float(value)
+
+
+def count(value: int, name: str, least: int = 1) -> int:
+    if not hasattr(value, "__index__") or np.ndim(value):
+        raise TypeError(f"{name} is {value!r}, but must be one integer.")
+    if operator.index(value) < least:
+        raise ValueError(f"{name} is {value}, but must be at least {least}.")
+    return operator.index(value)
 
 
 def check_choice(value: str, name: str, *choices: str) -> None:

@@ -49,12 +49,13 @@ class Kernels(Protocol):
 
 
 class _Core:
-    """The compiled modules in use: for arrays in `single` and `double`, and for `batches`."""
+    """The compiled modules in use: for arrays in `single` and `double`, `batches` and `graphs`."""
 
     instruction_set: str
     single: Any
     double: Any
     batches: Kernels
+    graphs: Any
 
     def select(self, instruction_set: str | None) -> None:
         choices = supported()
@@ -69,6 +70,7 @@ class _Core:
         self.single = importlib.import_module(f"{prefix}_float32")
         self.double = importlib.import_module(f"{prefix}_float64")
         self.batches = importlib.import_module(f"infogeo._core.batches_{self.instruction_set}")
+        self.graphs = importlib.import_module(f"infogeo._core.graphs_{self.instruction_set}")
 
 
 core = _Core()

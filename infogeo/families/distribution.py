@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real, check_choice, real_parameter
+from infogeo._checks import Array, Result, as_real, check_choice, count, real_parameter
 from infogeo.divergences.alpha_beta import Convention
 from infogeo.families._batch import Batch
 from infogeo.families.domains import Domain
 from infogeo.families.family import Family
-from infogeo.manifolds._arguments import batch_shape, broadcast_batches, count
+from infogeo.manifolds._arguments import batch_shape, broadcast_batches
 
 Shape = tuple[int, ...]
 

@@ -6,9 +6,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from infogeo._checks import Array, real_parameter
+from infogeo._checks import Array, count, real_parameter
 from infogeo.families.domains import POSITIVE, Domain, Interval
-from infogeo.manifolds._arguments import count
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from infogeo._checks import Array, as_real
+from infogeo._checks import Array, as_real, count
 from infogeo.families import _nodes
 from infogeo.families._entropies import Conjugate, NegativeEntropy, Summed, TwoCauchy
 from infogeo.families.categorical import Categorical, draw
@@ -15,7 +15,6 @@ from infogeo.families.domains import SIMPLEX, Domain, with_first
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.flat import DuallyFlat
 from infogeo.log_sum_exp import logsumexp
-from infogeo.manifolds._arguments import count
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import dot
 

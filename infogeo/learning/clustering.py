@@ -10,14 +10,13 @@ from scipy import sparse
 
 from infogeo._blas import one_blas_thread
 from infogeo._blocks import over_blocks
-from infogeo._checks import Argument, Array, check_choice
+from infogeo._checks import Argument, Array, check_choice, count
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._variants import core
 from infogeo.families.distribution import Distribution
 from infogeo.learning._data import distinct, read_weights, with_farthest
 from infogeo.learning._geometries import Euclidean, Geometry, OnManifold, Powers
 from infogeo.learning._seeding import draw_rows, seed
-from infogeo.manifolds._arguments import count
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import dot
 from infogeo.projections._space import Points

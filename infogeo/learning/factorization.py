@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from infogeo._blocks import over_blocks
-from infogeo._checks import Array, as_real
+from infogeo._checks import Array, as_real, count
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._variants import core
 from infogeo.divergences._compiled import Flat
@@ -16,7 +16,6 @@ from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.divergences.matrices import as_divergence
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.learning._geometries import entries, first_power, read_matrix
-from infogeo.manifolds._arguments import count
 
 # With X scaled to a mean near 1. A factor that reached 0 could never grow again.
 _LEAST = 1e-50

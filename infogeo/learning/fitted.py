@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._blocks import over_blocks
-from infogeo._checks import Array, as_real
+from infogeo._checks import Array, as_real, count
 from infogeo._variants import core
 from infogeo.families import ExponentialFamily, Mixture
 from infogeo.families.domains import SIMPLEX
 from infogeo.families.mixture import sample_mixture
 from infogeo.learning._data import Data
 from infogeo.learning._steps import Model, admit_impossible, block_rows, log_joint
-from infogeo.manifolds._arguments import count
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._blocks import over_blocks
-from infogeo._checks import Array
+from infogeo._checks import Array, count
 from infogeo._iteration import Options, Step, iterate
 from infogeo._variants import core
 from infogeo.learning._data import Data
 from infogeo.learning._starts import rules_for, sample_for, starts
 from infogeo.learning._steps import Model, Stepper, block_rows, log_joint
 from infogeo.learning.mixtures import MixtureFit, published, read_level, run_em
-from infogeo.manifolds._arguments import count
 
 _SETTLED = 1.0  # nats of harmony in all, which is little beside the penalty of a component
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from infogeo._checks import Array, as_real, check_choice
+from infogeo._checks import Array, as_real, check_choice, count
 from infogeo._iteration import Options, Report
 from infogeo.families import MultivariateNormal, Normal
 from infogeo.families.bayes import as_shares
@@ -19,7 +19,6 @@ from infogeo.learning._data import Data
 from infogeo.learning._starts import rules_for, sample_for, starts
 from infogeo.learning.fitted import FittedMixture
 from infogeo.log_sum_exp import log_softmax
-from infogeo.manifolds._arguments import count
 from infogeo.manifolds.potential import times
 from infogeo.projections.alternating import GradientStep, alternating_minimization
 

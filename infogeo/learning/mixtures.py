@@ -6,14 +6,13 @@ from typing import Any, Literal, Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, check_choice, real_parameter
+from infogeo._checks import Array, check_choice, count, real_parameter
 from infogeo._iteration import Options, Report, iterate
 from infogeo.families import bayes
 from infogeo.learning._data import Data
 from infogeo.learning._starts import best_start, rules_for, sample_for
 from infogeo.learning._steps import Model, Rules, Stepper, stable_pass
 from infogeo.learning.fitted import FittedMixture
-from infogeo.manifolds._arguments import count
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, as_real
+from infogeo._checks import Array, as_real, count
 from infogeo.families.domains import REAL, UNIT_INTERVAL
 from infogeo.families.fields import positive_number
-from infogeo.manifolds._arguments import count
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """Checking a manifold's arguments on the way in, and its results on the way out."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -18,14 +17,6 @@ from infogeo._checks import (
     gives_single,
 )
 from infogeo.manifolds.potential import Potential
-
-
-def count(value: int, name: str, least: int = 1) -> int:
-    if not hasattr(value, "__index__") or np.ndim(value):
-        raise TypeError(f"{name} is {value!r}, but must be one integer.")
-    if operator.index(value) < least:
-        raise ValueError(f"{name} is {value}, but must be at least {least}.")
-    return operator.index(value)
 
 
 def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:

@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real, check_choice
-from infogeo.manifolds._arguments import batch_shape, compute, confirm, count, refuse_unless
+from infogeo._checks import Array, Result, as_real, check_choice, count
+from infogeo.manifolds._arguments import batch_shape, compute, confirm, refuse_unless
 from infogeo.manifolds.numerical import Conjugate, Function, Given
 from infogeo.manifolds.potential import DirectSum, Potential, between, dot, times
 

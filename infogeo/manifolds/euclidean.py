@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from infogeo._checks import Array
-from infogeo.manifolds._arguments import count
+from infogeo._checks import Array, count
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import Potential
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real
+from infogeo._checks import Array, Result, as_real, count
 from infogeo.divergences._compiled import log_ratio, sum_kernel
 from infogeo.divergences.alpha_beta import (
     AlphaDivergence,
@@ -17,7 +17,7 @@ from infogeo.divergences.alpha_beta import (
 )
 from infogeo.divergences.base import Divergence
 from infogeo.log_sum_exp import logsumexp
-from infogeo.manifolds._arguments import compute, count, non_negative, refuse_unless
+from infogeo.manifolds._arguments import compute, non_negative, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import (
     EPS,

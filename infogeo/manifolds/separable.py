@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result
-from infogeo.manifolds._arguments import compute, count, refuse_unless
+from infogeo._checks import Array, Result, count
+from infogeo.manifolds._arguments import compute, refuse_unless
 from infogeo.manifolds.base import BregmanManifold, Coordinates
 from infogeo.manifolds.numerical import Conjugate, Function, Given
 from infogeo.manifolds.potential import Copies

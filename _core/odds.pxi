@@ -1,0 +1,181 @@
+# Sum-product on spins, with messages and beliefs as odds: no logarithm, and nothing that cancels.
+# A spin is up for the bit 0, so a parity check is a clique with a great coupling.
+
+cdef enum:
+    CLIQUES = 64  # at a time
+
+
+cdef inline real saturated(real odds) noexcept nogil:
+    return smaller(larger(odds, 1e-217), 1e217)
+
+
+cdef inline void send_pairs(
+    const real* strengths, const real* heard, const real* old, real* fresh
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(CLIQUES):
+        fresh[i] = (strengths[i] * heard[i] + old[i]) / (heard[i] + strengths[i] * old[i])
+
+
+cdef inline void send_cliques(
+    const real* strengths, const real* heard, const real* old, Py_ssize_t order, real* fresh,
+    real* room,
+) noexcept nogil:
+    """The odds of an even product, folded forwards from the coupling and then backwards."""
+    cdef real[CLIQUES] even, odd
+    cdef real* evens = room
+    cdef real* odds = room + order * CLIQUES
+    cdef real* inverses = room + 2 * order * CLIQUES
+    cdef real up, down
+    cdef Py_ssize_t i, j, position
+    for i in range(CLIQUES):
+        even[i], odd[i] = strengths[i], 1
+    for position in range(order):
+        j = position * CLIQUES
+        for i in range(CLIQUES):
+            evens[j + i], odds[j + i] = even[i], odd[i]
+            inverses[j + i] = 1 / (heard[j + i] + old[j + i])
+            up, down = heard[j + i] * inverses[j + i], old[j + i] * inverses[j + i]
+            even[i], odd[i] = even[i] * up + odd[i] * down, even[i] * down + odd[i] * up
+    for i in range(CLIQUES):
+        even[i], odd[i] = 1, 0
+    for position in range(order - 1, -1, -1):
+        j = position * CLIQUES
+        for i in range(CLIQUES):
+            fresh[j + i] = (evens[j + i] * even[i] + odds[j + i] * odd[i]) / (
+                evens[j + i] * odd[i] + odds[j + i] * even[i]
+            )
+            up, down = heard[j + i] * inverses[j + i], old[j + i] * inverses[j + i]
+            even[i], odd[i] = even[i] * up + odd[i] * down, even[i] * down + odd[i] * up
+
+
+@cython.final
+cdef class Odds:
+    """Cliques come in blocks of one order. A block's edges run over its cliques, then positions."""
+
+    cdef const int64_t[::1] block_starts, incident_starts
+    cdef const int32_t[::1] scope, visits, incident
+    cdef const real[::1] strengths
+    cdef Py_ssize_t longest, spins, blocks
+
+    def __init__(self, block_starts, scope, strengths, visits, incident_starts, incident):
+        self.block_starts, self.scope, self.strengths = block_starts, scope, strengths
+        self.visits, self.incident_starts, self.incident = visits, incident_starts, incident
+        self.longest = np.diff(block_starts).max(initial=1)
+        # A last spin, which is always up, fills the spare cliques of a block.
+        self.spins, self.blocks = len(incident_starts) - 1, len(block_starts) - 1
+
+    cdef real send_blocks(
+        self, Py_ssize_t start, Py_ssize_t stop, const real* beliefs, real* messages, real damping,
+        real* room,
+    ) noexcept nogil:
+        cdef real[CLIQUES] worst
+        cdef real* heard = room
+        cdef real* fresh = room + self.longest
+        cdef real* old
+        cdef const real* strengths
+        cdef const int32_t* scope
+        cdef Py_ssize_t block, i, j, n, position
+        fill(worst, CLIQUES, 0)
+        for block in range(start, stop):
+            j, strengths = self.block_starts[block], &self.strengths[block * CLIQUES]
+            n, old, scope = self.block_starts[block + 1] - j, messages + j, &self.scope[j]
+            for i in range(n):
+                heard[i] = beliefs[scope[i]]
+            if n == 2 * CLIQUES:
+                send_pairs(strengths, heard + CLIQUES, old + CLIQUES, fresh)
+                send_pairs(strengths, heard, old, fresh + CLIQUES)
+            else:
+                send_cliques(strengths, heard, old, n // CLIQUES, fresh, fresh + self.longest)
+            for position in range(n // CLIQUES):
+                j = position * CLIQUES
+                for i in range(CLIQUES):
+                    worst[i] = larger(
+                        worst[i], magnitude(fresh[j + i] - old[j + i]) / (fresh[j + i] + old[j + i])
+                    )
+            if damping == 0:
+                memcpy(old, fresh, n * sizeof(real))
+            elif damping == 0.5:
+                for i in range(n):
+                    old[i] = sqrt(old[i] * fresh[i])
+            else:
+                for i in range(n):
+                    old[i] *= wide.exponential((1 - damping) * log_of(widened(fresh[i] / old[i])))
+        return largest(worst, CLIQUES)
+
+    cdef void believe(
+        self, Py_ssize_t start, Py_ssize_t stop, const real* fields, const real* messages,
+        real* beliefs, bint bounded,
+    ) noexcept nogil:
+        """Unless the product is known to be bounded, it saturates as it goes."""
+        cdef Py_ssize_t turn, spin, i
+        cdef const int32_t* visits = &self.visits[0]
+        cdef const int64_t* starts = &self.incident_starts[0]
+        cdef const int32_t* incident = &self.incident[0]
+        cdef real odds
+        for turn in range(start, stop):
+            spin = visits[turn]
+            odds = fields[spin]
+            for i in range(starts[turn], starts[turn + 1]):
+                odds = odds * messages[incident[i]]
+                odds = odds if bounded else saturated(odds)
+            beliefs[spin] = saturated(odds)
+
+    def send_all(
+        self, const real[::1] beliefs, real[::1] messages, real damping, Py_ssize_t start,
+        Py_ssize_t stop,
+    ):
+        """The first half of a parallel sweep, for some blocks. It returns the residual."""
+        cdef real[::1] room = np.empty(5 * self.longest)
+        cdef real worst
+        with nogil:
+            worst = self.send_blocks(start, stop, &beliefs[0], &messages[0], damping, &room[0])
+        return worst
+
+    def gather(
+        self, const real[::1] fields, const real[::1] messages, real[::1] beliefs,
+        Py_ssize_t start, Py_ssize_t stop,
+    ):
+        with nogil:
+            self.believe(start, stop, &fields[0], &messages[0], &beliefs[0], True)
+        return -1
+
+    cdef bint is_codeword(self, const real* beliefs) noexcept nogil:
+        """A bit with even odds is undecided, and fails its checks."""
+        cdef uint8_t[CLIQUES] odd
+        cdef const int64_t* starts = &self.block_starts[0]
+        cdef Py_ssize_t block, i, j, failed = 0
+        for block in range(self.blocks):
+            for i in range(CLIQUES):
+                odd[i] = 0
+            for j in range(starts[block] // CLIQUES, starts[block + 1] // CLIQUES):
+                for i in range(CLIQUES):
+                    odd[i] ^= beliefs[self.scope[j * CLIQUES + i]] < 1
+            for i in range(CLIQUES):
+                failed += odd[i]
+            if failed:
+                return False
+        for i in range(self.spins):
+            failed += beliefs[i] == 1
+        return not failed
+
+    def decode(self, real[:, ::1] frames, Py_ssize_t most, int64_t[::1] sweeps, uint8_t[::1] done):
+        """Replace each frame's odds by its beliefs, once they are a codeword or after `most`."""
+        require_shapes(frames.shape[1] == self.spins)
+        require_shapes(sweeps.shape[0] == done.shape[0] == frames.shape[0])
+        cdef real[::1] room = np.empty(5 * self.longest), beliefs = np.full(self.spins + 1, 1e217)
+        cdef real[::1] messages = np.empty(self.scope.shape[0] + 1)
+        cdef Py_ssize_t frame, size = self.spins * sizeof(real)
+        with nogil:
+            for frame in range(frames.shape[0]):
+                fill(&messages[0], messages.shape[0], 1)
+                memcpy(&beliefs[0], &frames[frame, 0], size)
+                sweeps[frame], done[frame] = 0, self.is_codeword(&beliefs[0])
+                while sweeps[frame] < most and not done[frame]:
+                    self.send_blocks(0, self.blocks, &beliefs[0], &messages[0], 0, &room[0])
+                    self.believe(0, self.spins, &frames[frame, 0], &messages[0], &beliefs[0], False)
+                    sweeps[frame], done[frame] = sweeps[frame] + 1, self.is_codeword(&beliefs[0])
+                    if sweeps[frame] % 1024 == 0:
+                        with gil:
+                            PyErr_CheckSignals()
+                memcpy(&frames[frame, 0], &beliefs[0], size)

@@ -1,0 +1,115 @@
+"""The state of message passing: as logarithms for any model, or as odds for most spin models."""
+
+import itertools
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from infogeo._checks import Array
+from infogeo._threads import run_on_threads, thread_count
+from infogeo._variants import core
+from infogeo.graphical._model import Model
+from infogeo.graphical.spins import SpinModel
+
+_WORTH_A_THREAD = 100_000  # numbers to go through
+
+
+def _shared_out(work: Callable[[int, int], Any], count: int, cost: int) -> Any:
+    """The greatest of what `work` returns for some ranges that cover so many items."""
+    parts = min(cost // _WORTH_A_THREAD, 4 * thread_count(), count)
+    if parts < 2:
+        return work(0, count)
+    pending, found = list(itertools.pairwise(count * i // parts for i in range(parts + 1))), []
+
+    def take() -> None:
+        with suppress(IndexError):  # none is left
+            while True:
+                found.append(work(*pending.pop()))
+
+    run_on_threads(take, min(parts, thread_count()))
+    return max(found)
+
+
+class Logs:
+    """`rule` is "SUM", "MAX" or "MEAN"."""
+
+    def __init__(self, model: Model, unary: Array, rule: str, messages: Any = None) -> None:
+        self.model, self.layout, self.unary, self.rule = model, model._layout, unary, rule
+        self.messages = np.zeros(self.layout.edge_offsets[-1]) if messages is None else messages
+        self.beliefs = np.empty(len(unary))
+        self.gather(self.engine())
+
+    def engine(self) -> Any:
+        rule = core.graphs.Rule[self.rule]
+        return core.graphs.Messages(self.layout, self.unary, self.messages, self.beliefs, rule)
+
+    def gather(self, engine: Any) -> None:
+        lost = _shared_out(engine.gather, len(self.layout.sizes), 2 * len(self.messages))
+        if lost >= 0:
+            raise self.model._impossible(lost)
+
+    def sweep(self, engine: Any, damping: float) -> float:
+        factors, cost = len(self.layout.table_starts), 10 * len(self.messages)
+        residual = _shared_out(lambda *some: engine.send_all(damping, *some), factors, cost)
+        self.gather(engine)
+        return residual
+
+    def visit(self, engine: Any, damping: float, *anchored: Array) -> float:
+        residual, lost = engine.visit(damping, *anchored)
+        if lost >= 0:
+            raise self.model._impossible(lost)
+        return residual
+
+    def free_energy(self, engine: Any) -> float:
+        return engine.free_energy() - self.layout.constant
+
+    def probabilities(self) -> Array:
+        return np.exp(self.beliefs)
+
+    @property
+    def as_logs(self) -> "Logs":
+        return self
+
+
+class Odds:
+    def __init__(self, model: SpinModel, unary: Array, start: "Odds | None") -> None:
+        assert model._blocks
+        self.model, self.blocks, self.unary, self.rule = model, model._blocks, unary, "SUM"
+        self.messages: Array = start.messages.copy() if start else np.ones(len(self.blocks.scope))
+        # Threads gain only once the messages outgrow one core's cache.
+        self.cost = len(self.messages) // 3
+        # Beyond this a field outweighs all that its spin can hear, to the last digit.
+        self.fields = np.exp(np.clip(unary[1::2] - unary[::2], -450, 450))
+        if (lost := np.isnan(self.fields)).any():
+            raise model._impossible(int(lost.argmax()))
+        self.beliefs = np.ones(len(self.fields) + 1)
+        self.gather(self.engine(), self.fields, self.beliefs)
+
+    def engine(self) -> Any:
+        return core.graphs.Odds(*self.blocks.arrays)
+
+    def gather(self, engine: Any, fields: Array, out: Array) -> None:
+        arrays = fields, self.messages, out
+        _shared_out(lambda *some: engine.gather(*arrays, *some), len(fields), self.cost)
+
+    def sweep(self, engine: Any, damping: float) -> float:
+        arguments, blocks = (self.beliefs, self.messages, damping), len(self.blocks.starts) - 1
+        residual = _shared_out(lambda *some: engine.send_all(*arguments, *some), blocks, self.cost)
+        self.gather(engine, self.fields, self.beliefs)
+        return residual
+
+    def probabilities(self) -> Array:
+        heard = np.ones(len(self.fields))
+        self.gather(self.engine(), heard, heard)
+        both = np.outer(np.log(heard) + self.unary[1::2] - self.unary[::2], [-1, 1])
+        return expit(both, out=both).ravel()
+
+    @cached_property
+    def as_logs(self) -> Logs:
+        log_odds = np.log(self.blocks.unpacked(self.messages))
+        messages = np.minimum(np.outer(log_odds, [-1, 1]), 0).ravel()
+        return Logs(self.model, self.unary, "SUM", messages)

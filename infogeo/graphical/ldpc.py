@@ -1,0 +1,78 @@
+"""Decoding of low-density parity-check codes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from infogeo._blocks import over_blocks
+from infogeo._checks import Array, as_real, count, entry, first_true
+from infogeo._variants import core
+from infogeo.graphical._layout import Blocks
+
+_SURE = 100  # the greatest finite log-likelihood ratio, of a bit or a message
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """For a batch, each field has its leading axes."""
+
+    bits: Array
+    #: The log-likelihood ratios after decoding.
+    llr: Array
+    #: Whether every bit is decided and every check is met.
+    converged: Any
+    n_iter: Any
+
+
+def _blocks(checks: Any) -> Blocks:
+    matrix = sparse.csr_array(checks, copy=True)
+    matrix.check_format()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if matrix.ndim != 2 or not matrix.nnz or (matrix.data != 1).any():
+        raise ValueError("checks must be a matrix of zeros and ones, with a row for each check.")
+    weights = np.diff(matrix.indptr)
+    cliques = [
+        matrix.indices[matrix.indptr[:-1][weights == weight, None] + np.arange(weight)]
+        for weight in np.unique(weights[weights > 0])
+    ]
+    return Blocks(matrix.shape[1], cliques, [np.full(len(c), np.exp(_SURE)) for c in cliques])
+
+
+def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
+    """Sum-product decoding, which stops for each frame as soon as it is a codeword.
+
+    `llr` is log P(0)/P(1) for each bit, along the last axis: 0 for an erased bit, and infinite for
+    a known one. Finite ratios count as at most ±100. A frame that fails is marked, with no warning.
+
+    Examples
+    --------
+    >>> hamming = [[1, 1, 0, 1, 1, 0, 0], [1, 0, 1, 1, 0, 1, 0], [0, 1, 1, 1, 0, 0, 1]]
+    >>> ig.graphical.decode_ldpc(hamming, [1, 4, 4, 4, -4, -4, np.inf]).bits
+    array([1, 0, 0, 0, 1, 1, 0], dtype=uint8)
+    """
+    blocks, given, most = _blocks(checks), as_real(llr, "llr"), count(max_iter, "max_iter", 0)
+    if given.shape[-1:] != (length := np.shape(checks)[1],):
+        raise ValueError(f"llr has shape {given.shape}, but the code has {length} bits.")
+    if np.isnan(given).any():
+        raise ValueError(f"{entry('llr', first_true(np.isnan(given)))} is NaN. An erased bit is 0.")
+    frames, engine = given.reshape(-1, length), core.graphs.Odds(*blocks.arrays)
+    after: Array = np.empty(frames.shape, np.float32 if given.dtype == np.float32 else np.float64)
+    sweeps, done = np.zeros(len(frames), np.int64), np.zeros(len(frames), np.uint8)
+
+    def work(block: slice) -> tuple[()]:
+        own = np.ascontiguousarray(frames[block], np.float64)
+        known = np.isinf(own)
+        odds = np.exp(np.where(known, 500 * np.sign(own), np.clip(own, -_SURE, _SURE)))
+        engine.decode(odds, most, sweeps[block], done[block])
+        done[block] &= ~(known & ((odds < 1) != (own < 0))).any(axis=1)
+        after[block] = np.where(known, own, np.log(odds))
+        return ()
+
+    over_blocks(work, len(frames), (1 << 17) // len(blocks.scope) + 1)
+    after, batch = after.reshape(given.shape), given.shape[:-1]
+    bits = (after < 0).astype(np.uint8)
+    return Decoding(bits, after, done.astype(bool).reshape(batch)[()], sweeps.reshape(batch)[()])
