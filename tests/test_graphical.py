@@ -155,6 +155,24 @@ def test_cccp_converges_under_strong_couplings(rng):
     assert (np.diff(found.history) < 1e-8).all()
 
 
+@over_models
+def test_cccp_is_exact_on_trees_with_great_couplings(make, rng):
+    for _ in range(30):
+        model = make(rng, True, 70)
+        assert_allclose(g.cccp(model).probabilities, marginals_of(log_joint(model)), atol=1e-6)
+
+
+def test_ties_and_zeros():
+    unequal = g.FactorGraph([3] * 4).add_factors([[0, 1], [1, 2], [2, 3]], 1 - np.eye(3))
+    assert np.diff(g.belief_propagation(unequal, maximize=True).assignment).all()
+    assert 0 <= g.mean_field(unequal).log_partition < np.log(24)
+
+
+def test_a_huge_field_is_evidence():
+    models = [g.SpinModel([h, 0, 0.3], [(0, 1), (1, 2)], 1) for h in (1e20, 0)]
+    assert_allclose(g.exact(models[0]).means, g.exact(models[1], {0: 1}).means)
+
+
 def test_the_geometric_state(rng):
     cliques, s = [(0, 1, 2), (1, 3), (3, 2), (0, 3)], rng.normal(0, 0.5, 4)
     model = g.SpinModel(rng.normal(size=4), cliques, s)

@@ -27,7 +27,7 @@ UAI = """MARKOV  # a comment
 2
 1 3
 """
-BIF = """network "lawn" { property note = "a; b" ; }
+BIF = """network "lawn" { property note = "a; b" file://c ; }
 variable rain { type discrete [ 2 ] { no, /* é */ yes }; }
 variable "the hose" { type discrete[2] { <5 ">=5" }; property position = (1, 2); }
 variable grass { type discrete [ 2 ] { dry/Stable, table }; } // the end

@@ -96,6 +96,12 @@ class Layout:
         """A value for each variable, repeated for each of its states."""
         return np.repeat(values, self.sizes)
 
+    def argmax(self, values: Array) -> Array:
+        """For each variable, its first state with the greatest value."""
+        starts = self.offsets[:-1]
+        best = np.flatnonzero(values == self.each(np.maximum.reduceat(values, starts)))
+        return best[np.searchsorted(best, starts)] - starts
+
 
 class Blocks:
     """Cliques of spins, laid out for messages as odds. `strengths` has each one's exp(2 s)."""

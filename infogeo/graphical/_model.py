@@ -73,7 +73,7 @@ class Model:
 
     def _state(self, index: int, state: Any) -> int:
         states, name = self._states_of(index), self.variables[index]
-        if not isinstance(state, bool | np.bool_):
+        if not isinstance(state, bool | np.bool_) or isinstance(states[0], bool | np.bool_):
             if state in states:
                 return states.index(state)
             is_index = hasattr(state, "__index__") and 0 <= state < len(states)
@@ -93,7 +93,7 @@ class Model:
         for variable, seen in (evidence or {}).items():
             index = self.index(variable)
             own, name = unary[layout.offsets[index] : layout.offsets[index + 1]], "evidence"
-            if np.ndim(seen):
+            if np.ndim(seen) and not (isinstance(seen, tuple) and seen in self._states_of(index)):
                 likelihoods, name = as_real(seen, name), f"evidence[{variable!r}]"
                 check_non_negative(**{name: likelihoods})
                 if likelihoods.shape != own.shape:
@@ -128,17 +128,17 @@ def over_evidence(solver: Solver) -> Solver:
 
     @functools.wraps(solver)
     @np.errstate(all="ignore")
-    def solve(model: Any, evidence: Evidence = None, **options: Any) -> Any:
+    def solve(model: Any, evidence: Evidence = None, *extra: Any, **options: Any) -> Any:
         if not isinstance(model, Model):
             raise TypeError(f"model is {model!r}, but must be a SpinModel or a FactorGraph.")
         if not model.variables:
             raise ValueError("The model has no variables.")
         if evidence is None or isinstance(evidence, Mapping):
-            return solver(model, evidence, **options)
+            return solver(model, evidence, *extra, **options)
         if not isinstance(evidence, list | tuple) or not all(
             isinstance(each, Mapping) for each in evidence
         ):
             raise TypeError("evidence must be a dict from variables to states, or a list of them.")
-        return [solver(model, each, **options) for each in evidence]
+        return [solver(model, each, *extra, **options) for each in evidence]
 
     return solve  # type: ignore[return-value]

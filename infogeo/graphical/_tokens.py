@@ -12,7 +12,7 @@ from infogeo._checks import Array
 
 File: TypeAlias = str | os.PathLike[str]
 
-_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|-0+\.?0*", re.ASCII)
+_NUMBER = re.compile(r"(\+?(\d+(\.\d*)?|\.\d+)|-0+(\.0*)?)([eE][+-]?\d+)?", re.ASCII)
 
 
 class Tokens:

@@ -10,7 +10,11 @@ from infogeo.graphical._tokens import File, Tokens
 from infogeo.graphical.factor_graph import FactorGraph
 
 # Commas and bars only separate, and a name may hold a slash that starts no comment.
-_PATTERN = r'//.*|/\*(?s:.*?)(?:\*/|\Z)|("[^"\n]*"|[{}()\[\];"]|(?:[^\s{}()\[\];,|"/]|/(?![/*]))+)'
+_PATTERN = (
+    r'property\s(?:"[^"\n]*"|[^;{}"\n])*;'  # whose text may look like a comment
+    r"|//.*|/\*(?s:.*?)(?:\*/|\Z)"
+    r'|("[^"\n]*"|[{}()\[\];"]|(?:[^\s{}()\[\];,|"/]|/(?![/*]))+)'
+)
 _MARKS = frozenset('{}()[];"')
 _MOST_ENTRIES = 1 << 27  # in all the tables, which `default` lets a small file fill
 _MOST_AXES = 60
@@ -43,7 +47,7 @@ class _Reader(Tokens):
     def statement(self) -> str:
         """The first word of a block's next statement, past any properties; or its last brace."""
         while (word := self.word("the end of a block")) == "property":
-            while self.peek() not in (";", ""):
+            while self.peek() not in (";", "{", "}", ""):
                 self.place += 1
             self.expect(";")
         return word

@@ -83,6 +83,11 @@ def cycle_correction(found: Inference, longest: int = 4) -> Array:
         products = products[steps.coords[0]] * steps.data
         closed = (ends == paths[:, 0]) & (length > 2)
         w = products[closed]
+        if (1 + w < 1e3 * max(found.residual, 1e-15)).any():
+            raise ValueError(
+                "A cycle is so frustrated that its term would magnify what is left of BP's "
+                f"residual, {found.residual:.1g}, beyond use. Lower tol, if it can be."
+            )
         sums += np.bincount(paths[closed].ravel(), np.repeat(w / (1 + w), length), len(means))
         goes_on = (ends > paths[:, 0]) & (paths != ends[:, None]).all(axis=1)
         paths, products = np.column_stack([paths, ends])[goes_on], products[goes_on]

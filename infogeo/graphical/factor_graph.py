@@ -65,9 +65,8 @@ class FactorGraph(Model):
 
     def add_factors(self, scopes: Any, tables: ArrayLike, *, log: bool = False) -> Self:
         """A row of variables for each factor; and a table for each, or one that they share."""
-        scopes = np.asarray(scopes)
-        if scopes.dtype.kind in "UO":
-            scopes = np.vectorize(self.index, otypes=[int])(scopes)
+        if np.asarray(scopes).dtype.kind in "UO":
+            scopes = np.vectorize(self.index, otypes=[int])(np.array(scopes, object))
         rows = read_scopes(scopes, len(self.variables), "scopes")
         if not len(rows):
             return self

@@ -82,12 +82,14 @@ def solve(
     if not choices.all():
         raise model._impossible(int(choices.argmin()))
     # A variable with one state left takes no part in the tree.
-    states = np.where(choices > 1, -1, np.flatnonzero(possible)[np.cumsum(choices) - 1] - starts)
+    states = np.where(choices > 1, -1, layout.argmax(unary))
     cliques = _cliques(layout, choices > 1, max_memory)
     if isinstance(model, SpinModel):
         layout = model.to_factor_graph()._layout
-    tree = core.graphs.JunctionTree(layout, unary, states, cliques)
-    log_partition, probabilities = tree.collect(False) + layout.constant, possible.astype(float)
+    tops = np.maximum.reduceat(unary, starts)  # a huge field must not round the rest away
+    tree = core.graphs.JunctionTree(layout, unary - layout.each(tops), states, cliques)
+    log_partition = tree.collect(False) + layout.constant + float(tops.sum())
+    probabilities = possible.astype(np.float64)
     if log_partition == -np.inf:
         raise model._impossible()
     tree.distribute(probabilities)

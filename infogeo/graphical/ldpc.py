@@ -12,7 +12,8 @@ from infogeo._checks import Array, as_real, count, entry, first_true
 from infogeo._variants import core
 from infogeo.graphical._layout import Blocks
 
-_SURE = 100  # the greatest finite log-likelihood ratio, of a bit or a message
+# The greatest log-likelihood ratios that keep all odds within range.
+_FINITE, _CHECK, _KNOWN = 100, 200, 500
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Decoding:
 
 
 def _blocks(checks: Any) -> Blocks:
-    matrix = sparse.csr_array(checks, copy=True)
+    given: Any = checks if sparse.issparse(checks) else np.asarray(checks)
+    matrix = sparse.csr_array(given, copy=True)
     matrix.check_format()
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
@@ -39,7 +41,7 @@ def _blocks(checks: Any) -> Blocks:
         matrix.indices[matrix.indptr[:-1][weights == weight, None] + np.arange(weight)]
         for weight in np.unique(weights[weights > 0])
     ]
-    return Blocks(matrix.shape[1], cliques, [np.full(len(c), np.exp(_SURE)) for c in cliques])
+    return Blocks(matrix.shape[1], cliques, [np.full(len(c), np.exp(_CHECK)) for c in cliques])
 
 
 def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
@@ -66,7 +68,7 @@ def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
     def work(block: slice) -> tuple[()]:
         own = np.ascontiguousarray(frames[block], np.float64)
         known = np.isinf(own)
-        odds = np.exp(np.where(known, 500 * np.sign(own), np.clip(own, -_SURE, _SURE)))
+        odds = np.exp(np.where(known, _KNOWN * np.sign(own), np.clip(own, -_FINITE, _FINITE)))
         engine.decode(odds, most, sweeps[block], done[block])
         done[block] &= ~(known & ((odds < 1) != (own < 0))).any(axis=1)
         after[block] = np.where(known, own, np.log(odds))

@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from infogeo._checks import check_choice, real_parameter
+from infogeo._checks import Array, check_choice, real_parameter
 from infogeo._iteration import Options, Step, iterate
 from infogeo.graphical._messages import Logs, Odds
 from infogeo.graphical._model import Model, over_evidence
@@ -100,5 +100,19 @@ def propagate(
         model=model,
         probabilities=messages.probabilities(),
         _messages=messages,
+        _assignment=_untied(messages, damping) if maximize and report["converged"] else None,
         **report,
     )
+
+
+def _untied(logs: Logs, damping: float) -> Array | None:
+    """Where variables tie, their best states need not go together. A slight tilt picks one set."""
+    layout, beliefs = logs.layout, logs.beliefs
+    tops = layout.each(np.maximum.reduceat(beliefs, layout.offsets[:-1]))
+    if np.count_nonzero(beliefs > tops - 1e-8) == len(layout.sizes):
+        return None
+    unary = logs.unary + 1e-7 * np.random.default_rng(0).random(len(beliefs))
+    tilted = Logs(logs.model, unary, "MAX", logs.messages.copy())
+    engine = tilted.engine()
+    iterate(lambda _: Step(None, 0, tilted.sweep(engine, damping)), None, name=None, tol=1e-12)
+    return layout.argmax(tilted.beliefs)

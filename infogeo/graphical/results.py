@@ -61,13 +61,10 @@ class Inference(Report):
 
     @cached_property
     def assignment(self) -> Array:
-        """The index of each variable's likeliest state; from `exact` with `maximize`, jointly."""
+        """The index of each variable's likeliest state; with `maximize`, jointly."""
         if self._assignment is not None:
             return self._assignment
-        layout = self.model._alone
-        tops = layout.each(np.maximum.reduceat(self.probabilities, layout.offsets[:-1]))
-        best = np.flatnonzero(self.probabilities == tops)
-        return best[np.searchsorted(best, layout.offsets[:-1])] - layout.offsets[:-1]
+        return self.model._alone.argmax(self.probabilities)
 
     @property
     def means(self) -> Array:

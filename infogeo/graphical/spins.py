@@ -69,12 +69,15 @@ class SpinModel(Model):
     @classmethod
     def from_matrix(cls, fields: ArrayLike, couplings: Any) -> Self:
         """Each pair once, from a dense or sparse matrix that is symmetric or triangular."""
-        matrix = sparse.csr_array(couplings)
+        given: Any = couplings if sparse.issparse(couplings) else as_real(couplings, "couplings")
+        matrix: Any = sparse.csr_array(given, dtype=np.float64)
         if matrix.shape != (np.size(fields),) * 2 or matrix.diagonal().any():
             raise ValueError("couplings must have a row and column for each spin, and no diagonal.")
         upper, lower = sparse.triu(matrix, format="coo"), sparse.triu(matrix.T, format="coo")
-        if upper.count_nonzero() and lower.count_nonzero() and (upper != lower).nnz:
-            raise ValueError("couplings must be symmetric or triangular.")
+        is_full, gap = upper.count_nonzero() and lower.count_nonzero(), abs(upper - lower).max()
+        if is_full and gap > 1e-12 * abs(upper).max():
+            raise ValueError(f"couplings must be symmetric or triangular, but is off by {gap:g}.")
+        _read_numbers(matrix.data, "couplings.data", matrix.data.shape)
         pairs = upper if upper.count_nonzero() else lower
         return cls(fields, np.column_stack(pairs.coords), pairs.data)
 
@@ -90,6 +93,11 @@ class SpinModel(Model):
             kept = slice(length if periodic and length > 2 else length - 1)
             pairs.append(both[(slice(None),) * axis + (kept,)].reshape(-1, 2))
         return cls(_read_numbers(fields, "fields", shape), np.concatenate(pairs), couplings)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise AttributeError(f"{name} cannot be changed. Make a new model instead.")
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"<SpinModel of {len(self.fields):,} spins and {len(self.couplings):,} cliques>"

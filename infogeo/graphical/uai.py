@@ -80,6 +80,8 @@ def write_uai(model: FactorGraph | SpinModel, path: File) -> None:
 
 def write_uai_result(result: Inference, path: File, task: Literal["MAR", "PR"] = "MAR") -> None:
     """The marginals, or for "PR" the logarithm of Z to base 10."""
+    if not isinstance(result, Inference):
+        raise TypeError("result must be one Inference. A list of evidence gives a list of them.")
     check_choice(task, "task", "MAR", "PR")
     if task == "PR":
         body = _line([result.log_partition / math.log(10)])

@@ -53,7 +53,8 @@ class _Descent:
         return gaps - layout.each(np.add.reduceat(logs.probabilities() * gaps, layout.offsets[:-1]))
 
     def _taken(self, left: float) -> Step[Array]:
-        self.residual = float(np.abs(self.logs.probabilities() * self._pull()).max())
+        # However improbable a state is, it matters while it is being pulled up.
+        self.residual = float(self._pull().max())
         energy = self.logs.free_energy(self.engine)
         return Step(self.logs.beliefs.copy(), energy, max(self.residual, left), len(self.degrees))
 
@@ -91,7 +92,7 @@ def cccp(
     """A minimum of Bethe's free energy, which is a fixed point of BP, even where BP never settles.
 
     The history is the free energy. The "simplified" form, for spins, is natural-gradient descent
-    with a line search. The residual is the greater of the gradient and the inner loop's.
+    with a line search. The residual bounds those of the e- and m-conditions.
 
     Examples
     --------
@@ -122,7 +123,7 @@ def mean_field(
 ) -> Any:
     """The e-projection on independent variables. Its `log_partition` is a lower bound.
 
-    That is -inf if the variables end with some chance of a state that a table forbids.
+    That is -inf if it finds no independent variables that keep clear of the tables' zeros.
 
     Examples
     --------
@@ -137,12 +138,20 @@ def mean_field(
         residual = logs.visit(engine, 0)
         return Step(None, logs.free_energy(engine), residual)
 
+    def bound() -> float:
+        strict = logs.engine()
+        strict.penalty = -np.inf
+        return -logs.free_energy(strict)
+
     report = iterate(step, None, name="mean_field", tol=tol, **options).report
-    engine.penalty = -np.inf
+    if bound() == -np.inf:  # a mild penalty left some chance of what is forbidden
+        logs.beliefs += 1e-9 * np.sin(np.arange(len(logs.beliefs)))  # this breaks ties
+        engine.penalty = -1e280
+        iterate(step, None, name=None, tol=tol, max_iter=100)
     return Inference(
         method="mean_field",
         model=logs.model,
         probabilities=logs.probabilities(),
-        _log_partition=-logs.free_energy(engine),
+        _log_partition=bound(),
         **report,
     )
