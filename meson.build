@@ -69,8 +69,8 @@ install_subdir(
   install_dir: python.get_install_dir(),
   exclude_directories: [
     '__pycache__', 'divergences/__pycache__', 'manifolds/__pycache__', 'families/__pycache__',
-    'graphical/__pycache__', 'learning/__pycache__', 'projections/__pycache__',
-    'reference/__pycache__',
+    'fisher_rao/__pycache__', 'graphical/__pycache__', 'learning/__pycache__',
+    'projections/__pycache__', 'reference/__pycache__',
   ],
   install_tag: 'python-runtime',
 )

@@ -225,12 +225,27 @@ def exact(results: Results) -> Table:
         yield [network, duration(times["core"]), speedup(times, "pyagrum", 2)]
 
 
+def rao(results: Results) -> Table:
+    yield ["Rao distance", "One pair", "Each of 5000", "Pairs a second"]
+    for (name,), times in grouped(results["Rao.time_call"]):
+        each = times["5000"] / 5000
+        yield [name, duration(times["1"]), duration(each), f"{1 / each:,.0f}"]
+
+
+def classifier(results: Results) -> Table:
+    yield ["Digits, the mean of five splits", "Test accuracy", "Epochs", "Time"]
+    for name, title in ("core", "NaturalGradientClassifier"), ("sklearn", "MLPClassifier"):
+        kinds = "track_accuracy", "track_epochs", "time_call"
+        accuracy, epochs, seconds = (results[f"Classifier.{kind}"][name,] for kind in kinds)
+        yield [title, f"{accuracy:.2%}", f"{epochs:.0f}", duration(seconds / 5)]
+
+
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
     arrays = large, reading, maps, layouts, small, memory
     matrices = pairwise_kl, pairwise_jensen_shannon, nearest
     models = manifolds, families, inversion, projections, learning, choice_of_k
-    for table in *arrays, *matrices, *models, propagation, decoding, exact:
+    for table in *arrays, *matrices, *models, propagation, decoding, exact, rao, classifier:
         try:
             header, *rows = table(results)
         except KeyError:  # its benchmarks were left out of this run

@@ -54,6 +54,7 @@ from infogeo.log_sum_exp import (
 if TYPE_CHECKING:
     from infogeo import estimators as estimators
     from infogeo import families as families
+    from infogeo import fisher_rao as fisher_rao
     from infogeo import graphical as graphical
     from infogeo import learning as learning
     from infogeo import manifolds as manifolds
@@ -62,10 +63,11 @@ if TYPE_CHECKING:
 
     __version__: str
 else:
+    _PACKAGES = "estimators families fisher_rao graphical learning manifolds projections".split()
 
     def __getattr__(name: str) -> object:
         """What is slow to import is imported on first use."""
-        if name in ("estimators", "families", "graphical", "learning", "manifolds", "projections"):
+        if name in _PACKAGES:
             return importlib.import_module(f"infogeo.{name}")
         if name == "chernoff_information":
             return importlib.import_module("infogeo.families").chernoff_information

@@ -5,11 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import (
     BaseEstimator,
+    ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     DensityMixin,
     TransformerMixin,
 )
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import (
     _check_sample_weight,
     check_is_fitted,
@@ -18,8 +20,13 @@ from sklearn.utils.validation import (
 )
 
 from infogeo import families, learning
-from infogeo._checks import Array, check_choice
+from infogeo._blas import one_blas_thread
+from infogeo._checks import Array, check_choice, count, real_parameter
+from infogeo._iteration import Step, iterate
 from infogeo.divergences.alpha_beta import BetaDivergence
+from infogeo.families.domains import NON_NEGATIVE
+from infogeo.families.fields import positive_number
+from infogeo.learning.perceptron import Perceptron
 
 _FLOATS = [np.float64, np.float32]
 _NORMALS = {
@@ -320,3 +327,100 @@ class NMF(_Transformer):
     def inverse_transform(self, X: Any) -> Array:
         check_is_fitted(self)
         return np.asarray(X) @ self.components_
+
+
+class NaturalGradientClassifier(ClassifierMixin, _Estimator):
+    """A perceptron of tanh units, trained by natural gradient. It standardises its inputs.
+
+    `fisher` is "exact", the damped Fisher matrix of up to 2000 rows at a time; "layers", each
+    layer's relative information, on batches of `batch_size`; or "auto", which is exact for up to
+    300 weights. `damping` is 0.003 for the first and 0.5 for the second, unless it is given.
+    `alpha` weighs half the squared weights against the mean loss. It stops when five epochs have
+    lowered the loss by less than `tol` each, or after `max_iter`.
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (100,),
+        *,
+        fisher: str = "auto",
+        learning_rate: float = 2.0,
+        damping: float | None = None,
+        alpha: float = 3e-4,
+        batch_size: int = 32,
+        tol: float = 1e-3,
+        max_iter: int = 200,
+        random_state: Any = None,
+    ) -> None:
+        self.hidden_layer_sizes, self.fisher, self.alpha = hidden_layer_sizes, fisher, alpha
+        self.learning_rate, self.damping, self.batch_size = learning_rate, damping, batch_size
+        self.tol, self.max_iter, self.random_state = tol, max_iter, random_state
+
+    def _begin(self, X: Array, classes: Any) -> None:
+        check_choice(self.fisher, "fisher", "auto", "exact", "layers")
+        hidden = [count(n, "A layer's size") for n in np.ravel(self.hidden_layer_sizes)]
+        self.classes_, self.generator_ = unique_labels(classes), np.random.default_rng(self._rng)
+        # A feature that is nearly always the same must not be blown up where it is not.
+        deviations = np.maximum(X.std(axis=0), np.ptp(X, axis=0) / 4)
+        self.mean_, self.scale_ = X.mean(axis=0), np.where(deviations > 0, deviations, 1)
+        self.network_ = Perceptron([X.shape[1], *hidden, len(self.classes_)], self.generator_)
+        self.loss_curve_: list[float] = []
+
+    def _epoch(self, X: Array, y: Array) -> float:
+        if len(unknown := np.setdiff1d(y, self.classes_)):
+            raise ValueError(f"y has {unknown[0]!r}, which is not among {self.classes_}.")
+        X, labels = (X - self.mean_) / self.scale_, np.searchsorted(self.classes_, y)
+        network, batch = self.network_, count(self.batch_size, "batch_size")
+        is_small = sum(weights.size for weights in network.weights) <= 300
+        is_exact = self.fisher == "exact" or (self.fisher == "auto" and is_small)
+        step, size = (network.exact_step, 2000) if is_exact else (network.layered_step, batch)
+        damping = (0.003 if is_exact else 0.5) if self.damping is None else self.damping
+        NON_NEGATIVE.check(np.asarray(real_parameter(self.alpha, "alpha")), "alpha")
+        rate = positive_number(self.learning_rate, "learning_rate")
+        settings = self.alpha, rate, positive_number(damping, "damping")
+        with one_blas_thread():
+            for rows in np.array_split(self.generator_.permutation(len(X)), -(-len(X) // size)):
+                step(X[rows], labels[rows], *settings)
+        self.loss_curve_.append(network.loss(X, labels, self.alpha))
+        self.n_iter_ = len(self.loss_curve_)
+        return self.loss_curve_[-1]
+
+    def _read_labelled(self, X: Any, y: Any, reset: bool) -> tuple[Array, Array]:
+        X, y = validate_data(self, X, y, reset=reset, dtype=np.float64)
+        check_classification_targets(y)
+        return X, y
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = self._read_labelled(X, y, True)
+        self._begin(X, y)
+
+        def step(_: None) -> Step[None]:
+            loss, losses = self._epoch(X, y), self.loss_curve_
+            fall = (min(losses[:-5]) - min(losses[-5:])) / 5 if len(losses) > 5 else np.inf
+            return Step(None, loss, max(fall, 0))
+
+        run = iterate(step, None, name=type(self).__name__, tol=self.tol, max_iter=self.max_iter)
+        self.converged_ = run.report["converged"]
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """One epoch. The first call needs all the `classes`, and its rows set the inputs' scales."""
+        is_first = not hasattr(self, "network_")
+        if is_first and classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        X, y = self._read_labelled(X, y, is_first)
+        if is_first:
+            self._begin(X, classes)
+        self._epoch(X, y)
+        return self
+
+    def predict_log_proba(self, X: Any) -> Array:
+        X = self._read(X, False)
+        return self.network_.forward((X - self.mean_) / self.scale_)[1]
+
+    def predict_proba(self, X: Any) -> Array:
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[best]

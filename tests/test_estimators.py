@@ -10,14 +10,28 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_mixtures import blobs
 
 import infogeo as ig
-from infogeo.estimators import NMF, BregmanKMeans, HarmonyMixture, MixtureModel
+from infogeo.estimators import (
+    NMF,
+    BregmanKMeans,
+    HarmonyMixture,
+    MixtureModel,
+    NaturalGradientClassifier,
+)
 
 # The checks fit noise in few iterations.
 pytestmark = pytest.mark.filterwarnings("ignore::infogeo.ConvergenceWarning")
 
 
 @parametrize_with_checks(
-    [MixtureModel(2), HarmonyMixture(3), BregmanKMeans(3), NMF(beta_loss=1), NMF()]
+    [
+        MixtureModel(2),
+        HarmonyMixture(3),
+        BregmanKMeans(3),
+        NMF(beta_loss=1),
+        NMF(),
+        NaturalGradientClassifier(),
+        NaturalGradientClassifier(5),
+    ]
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -1,0 +1,33 @@
+"""Fisher information, connections, and Rao's distance and geodesics."""
+
+from infogeo.fisher_rao.connections import Geometry
+from infogeo.fisher_rao.estimation import (
+    cramer_rao_bound,
+    information,
+    model_information,
+    reparameterize,
+)
+from infogeo.fisher_rao.rao import (
+    distance,
+    distance_bounds,
+    exp_map,
+    frechet_mean,
+    geodesic,
+    log_map,
+    pairwise,
+)
+
+__all__ = [
+    "Geometry",
+    "cramer_rao_bound",
+    "distance",
+    "distance_bounds",
+    "exp_map",
+    "frechet_mean",
+    "geodesic",
+    "information",
+    "log_map",
+    "model_information",
+    "pairwise",
+    "reparameterize",
+]

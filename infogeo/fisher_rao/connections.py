@@ -1,0 +1,221 @@
+"""A metric with a pair of dual connections: geodesics, parallel transport and curvature."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.integrate import solve_ivp
+
+from infogeo._checks import Array, as_real, real_parameter
+from infogeo._differences import jacobian
+from infogeo.families import Cauchy
+from infogeo.families.domains import REAL
+from infogeo.families.family import as_family
+from infogeo.fisher_rao._charts import members_at
+
+Field: TypeAlias = Callable[[Array], Array]  # a function of rows
+Divergence: TypeAlias = Callable[[Array, Array], Array]
+
+# A first derivative, to sixth order.
+_OFFSETS = np.array([-3, -2, -1, 1, 2, 3])
+_WEIGHTS = np.array([-1, 9, -45, 45, -9, 1]) / 60
+_MOST_EVALUATIONS = 5000
+
+
+def _on_rows(divergence: Divergence, x: Array, y: Array) -> Array:
+    x, y = np.broadcast_arrays(x, y)
+    values = divergence(x.reshape(-1, x.shape[-1]), y.reshape(-1, x.shape[-1]))
+    if np.shape(values) != (x.size // x.shape[-1],):
+        raise ValueError("The divergence must give one number for each pair of rows.")
+    return np.reshape(values, x.shape[:-1])
+
+
+def _steps(divergence: Divergence, x: Array) -> Array:
+    """For each coordinate, a step over many of which the divergence is nearly quadratic."""
+    steps, here = np.exp2(np.ceil(np.log2(np.maximum(np.abs(x), 1)))), x[:, None]
+    for _ in range(1100):
+        moves = steps[:, :, None] * np.eye(x.shape[1])
+        values = np.array([_on_rows(divergence, here, here + s * moves) for s in (1, -1, 0.5)])
+        up, down, half = values
+        good = (np.abs(up - down) < 0.2 * up) & (np.abs(up - 4 * half) < 0.1 * up) & (up < 1)
+        if good.all():
+            return steps / 16
+        steps = np.where(good, steps, steps / 2)
+        if (x + steps == x).any():
+            break
+    raise ValueError("The divergence is not smooth and positive about the point, or is at an edge.")
+
+
+def _derivatives(divergence: Divergence, x: Array, order: int) -> Array:
+    """-∂∂'D or -∂∂∂'D, where the prime is on the second argument."""
+    steps, (n, d) = _steps(divergence, x), x.shape
+    moves = steps[:, :, None, None] * _OFFSETS[:, None] * np.eye(d)[:, None]
+    moves = moves.reshape(n, -1, d)
+    first = moves if order == 2 else (moves[:, :, None] + moves[:, None]).reshape(n, -1, d)
+    values = _on_rows(divergence, (x[:, None] + first)[:, :, None], (x[:, None] + moves)[:, None])
+    for _ in range(order):  # each round differentiates the last index, and moves it to the front
+        values = (values.reshape(n, -1, d, 6) @ _WEIGHTS / steps[:, None]).mT
+    return -values.reshape(n, *[d] * order)
+
+
+def _metric_steps(metric: Field, x: Array) -> Array:
+    units = np.einsum("nii->ni", metric(x)) ** -0.5
+    return np.exp2(np.floor(np.log2(np.minimum(units, np.maximum(np.abs(x), 1)) / 100)))
+
+
+def _refusing(divergence: Divergence) -> Divergence:
+    """NaN, where it raises for points outside its domain."""
+
+    def lenient(x: Array, y: Array) -> Array:
+        try:
+            return divergence(x, y)
+        except ValueError:
+            if len(x) == 1:
+                return np.full(1, np.nan)
+            return np.concatenate([lenient(x[s], y[s]) for s in np.array_split(range(len(x)), 2)])
+
+    return lenient
+
+
+class Geometry:
+    """Make one with `from_divergence`, `from_metric` or `of_family`.
+
+    The last axis of an array holds coordinates, and leading axes are a batch. Derivatives are by
+    differences, to about eight digits; curvature has about five.
+
+    Examples
+    --------
+    >>> geometry = ig.fisher_rao.Geometry.of_family(ig.families.Normal)
+    >>> geometry.sectional_curvature([0, -0.5], [1, 0], [0, 1]).round(5)
+    np.float64(-0.5)
+    """
+
+    def __init__(self, metric: Field, connection: Field, dual_connection: Field) -> None:
+        self._metric, self._connection, self._dual = metric, connection, dual_connection
+
+    @classmethod
+    def from_divergence(cls, divergence: Divergence) -> Self:
+        """Eguchi's. ``divergence(x, y)`` takes two arrays of rows, and gives a number for each."""
+        forward = _refusing(divergence)
+
+        def metric(x: Array) -> Array:
+            found = _derivatives(forward, x, 2)
+            return (found + found.mT) / 2
+
+        return cls(
+            metric,
+            lambda x: _derivatives(forward, x, 3),
+            lambda x: _derivatives(lambda a, b: forward(b, a), x, 3),
+        )
+
+    @classmethod
+    def from_metric(cls, metric: Field) -> Self:
+        """With Levi-Civita's connection. ``metric(x)`` gives a matrix for each row."""
+        return cls._tilted(metric, 0)
+
+    @classmethod
+    def of_family(cls, family: Any, alpha: float = 0) -> Self:
+        """Amari's alpha-connection: 1 is e, -1 is m and 0 is Levi-Civita's.
+
+        Coordinates are natural ones; for Cauchy, whose connections all agree, location and scale.
+        """
+        blank, alpha = as_family(family, "family")._blank, real_parameter(alpha, "alpha")
+
+        def metric(x: Array) -> Array:
+            members = members_at(blank, x)
+            if not members._validity().all():
+                raise ValueError(f"A point is outside {blank.family}, or too near its edge.")
+            return np.broadcast_to(members._fisher(), (*x.shape, x.shape[1]))
+
+        if isinstance(blank, Cauchy):
+            return cls._tilted(metric, 0)
+        return cls._tilted(metric, alpha if blank.family.manifold.e_flat == "natural" else -alpha)
+
+    @classmethod
+    def _tilted(cls, metric: Field, alpha: float) -> Self:
+        def connection(x: Array, tilt: float) -> Array:
+            slopes = jacobian(metric, x, _metric_steps(metric, x), 3)
+            return ((1 - tilt) * slopes + slopes.swapaxes(1, 2) - np.moveaxis(slopes, 1, 3)) / 2
+
+        return cls(metric, lambda x: connection(x, alpha), lambda x: connection(x, -alpha))
+
+    @property
+    def dual(self) -> Self:
+        return type(self)(self._metric, self._dual, self._connection)
+
+    @np.errstate(all="ignore")
+    def _at(self, field: Callable[..., Array], **given: ArrayLike) -> Array:
+        arrays = [np.asarray(as_real(value, name), np.float64) for name, value in given.items()]
+        for name, array in zip(given, arrays, strict=True):
+            REAL.check(array, name)
+            if not array.size or not array.ndim or array.shape[-1] != arrays[0].shape[-1]:
+                raise ValueError(f"{name} has shape {array.shape}: its last axis is coordinates.")
+        *batch, dim = np.broadcast_shapes(*[array.shape for array in arrays])
+        found = field(*[np.broadcast_to(a, (*batch, dim)).reshape(-1, dim) for a in arrays])
+        if not np.isfinite(found).all():
+            raise ValueError("The geometry is not finite at or near x.")
+        return found.reshape((*batch, *found.shape[1:]))[()]
+
+    def metric(self, x: ArrayLike) -> Array:
+        return self._at(self._metric, x=x)
+
+    def connection(self, x: ArrayLike) -> Array:
+        """[i, j, k] is Γ_ij,k: the product of ∇_i ∂_j with ∂_k."""
+        return self._at(self._connection, x=x)
+
+    def _symbols(self, x: Array) -> Array:
+        """[i, j, k] is component k of ∇_i ∂_j."""
+        return np.linalg.solve(self._metric(x)[:, None], self._connection(x).mT).mT
+
+    def _curvature(self, x: Array) -> Array:
+        symbols = self._symbols(x)
+        half = jacobian(self._symbols, x, _metric_steps(self._metric, x), 3)
+        half += np.einsum("njkm,niml->nijkl", symbols, symbols)
+        return np.einsum("nijkm,nml->nijkl", half - half.swapaxes(1, 2), self._metric(x))
+
+    def curvature(self, x: ArrayLike) -> Array:
+        """[i, j, k, l] is the product of R(∂_i, ∂_j) ∂_k with ∂_l."""
+        return self._at(self._curvature, x=x)
+
+    def sectional_curvature(self, x: ArrayLike, u: ArrayLike, v: ArrayLike) -> Array:
+        """Of the plane that two vectors span."""
+
+        def of_planes(x: Array, u: Array, v: Array) -> Array:
+            both = np.stack([u, v], axis=1)
+            areas = np.linalg.det(both @ self._metric(x) @ both.mT)
+            return np.einsum("nijkl,ni,nj,nk,nl->n", self._curvature(x), u, v, v, u) / areas
+
+        return self._at(of_planes, x=x, u=u, v=v)
+
+    def _flow(self, x: Array, *vectors: Array) -> Array:
+        """The point and the vectors after unit time. The first vector is the velocity."""
+        start, calls = np.stack([x, *vectors], axis=1), iter(range(_MOST_EVALUATIONS))
+        units = 100 * _metric_steps(self._metric, x)[:, None]
+
+        def rates(_: float, flat: Array) -> Array:
+            state = flat.reshape(start.shape)
+            if next(calls, None) is None:
+                raise ArithmeticError
+            try:
+                symbols = self._symbols(state[:, 0])
+            except ValueError:  # the solver will try a shorter step
+                return np.full(flat.shape, np.nan)
+            turns = np.einsum("nijk,ni,nvj->nvk", symbols, state[:, 1], state[:, 1:])
+            return np.concatenate([state[:, 1:2], -turns], axis=1).ravel()
+
+        floors = np.broadcast_to(1e-12 * units, start.shape).ravel()
+        with suppress(ArithmeticError):
+            found = solve_ivp(rates, (0, 1), start.ravel(), "DOP853", [1], rtol=1e-9, atol=floors)
+            if found.success:
+                return np.reshape(found.y, start.shape)
+        raise ValueError("The geodesic reaches the edge of the domain before unit time.")
+
+    def geodesic(self, x: ArrayLike, v: ArrayLike) -> Array:
+        """Where the geodesic that leaves x with velocity v is after unit time."""
+        return self._at(lambda *rows: self._flow(*rows)[:, 0], x=x, v=v)
+
+    def parallel_transport(self, x: ArrayLike, v: ArrayLike, w: ArrayLike) -> Array:
+        """w, carried to the end of that geodesic."""
+        return self._at(lambda *rows: self._flow(*rows)[:, 2], x=x, v=v, w=w)

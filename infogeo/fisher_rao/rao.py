@@ -1,0 +1,188 @@
+"""Rao's distance: the length of the shortest path between members, in the Fisher metric.
+
+Tangent vectors are in natural coordinates; for Cauchy, in location and scale.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infogeo._blocks import over_blocks
+from infogeo._checks import Array, Result, as_real
+from infogeo._iteration import Options, Report, Step, iterate
+from infogeo.families import Cauchy, Distribution, MultivariateNormal
+from infogeo.families.domains import NON_NEGATIVE, UNIT_INTERVAL
+from infogeo.fisher_rao._charts import coordinates, members_at
+from infogeo.fisher_rao._choice import cost_of_a_path, paths_between
+from infogeo.fisher_rao._lift import NormalPaths
+from infogeo.fisher_rao.connections import Geometry
+from infogeo.manifolds._arguments import broadcast_batches
+
+
+def check_members(**given: Any) -> None:
+    for name, members in given.items():
+        if not isinstance(members, Distribution):
+            raise TypeError(f"{name} must be members of a family, as Categorical(probabilities=p).")
+
+
+def _dim(members: Any) -> int:
+    return 2 if isinstance(members, Cauchy) else members.family.manifold.dim
+
+
+def _by_blocks(work: Callable[[Any, Any, slice], Any], p: Any, q: Any) -> tuple[Any, list[Any]]:
+    """The shape of all the pairs, and what `work` makes of each block of them, on threads."""
+    check_members(p=p, q=q)
+    shape = p._against(q)
+    first, second = p._flat(shape), q._flat(shape)
+
+    def block(own: slice) -> tuple[list[Any]]:
+        return ([work(first[own], second[own], own)],)
+
+    def merge(parts: list[Any]) -> tuple[list[Any]]:
+        return ([each for (some,) in parts for each in some],)
+
+    rows = max((1 << 16) // cost_of_a_path(p.family._blank), 1)
+    return shape, over_blocks(block, math.prod(shape), rows, merge)[0] if math.prod(shape) else []
+
+
+def distance(p: Any, q: Any) -> Result:
+    """Between members of one family, in batches that broadcast.
+
+    Where there is no closed form it is right to six digits or more, or it raises ValueError.
+
+    Examples
+    --------
+    >>> p, q = ig.families.Normal(mean=[0, 2], variance=[1, 0.25])
+    >>> ig.fisher_rao.distance(p, q).round(10)
+    np.float64(2.6124004675)
+    """
+    shape, parts = _by_blocks(lambda a, b, _: paths_between(a, b).lengths(), p, q)
+    return p._result(np.concatenate([[], *parts]).reshape(shape), shape, q)
+
+
+def pairwise(p: Any, q: Any = None) -> Result:
+    """[i, j] is the distance from p[i] to q[j]; without q, to p[j]."""
+    check_members(p=p, q=p if q is None else q)
+    if any(len(each.batch_shape) != 1 for each in (p, p if q is None else q)):
+        raise ValueError("pairwise takes batches that lie along one axis.")
+    if q is not None:
+        return distance(p[:, None], q)
+    rows, columns = np.triu_indices(len(p), 1)
+    found = distance(p[rows], p[columns])
+    matrix = np.zeros((len(p), len(p)), found.dtype)
+    matrix[rows, columns] = matrix[columns, rows] = found
+    return matrix
+
+
+@np.errstate(all="ignore")
+def distance_bounds(p: MultivariateNormal, q: MultivariateNormal) -> tuple[Result, Result]:
+    """For multivariate normals, with no search: Calvo and Oller's, and the root of Jeffreys'."""
+    if not isinstance(p, MultivariateNormal):
+        raise TypeError("distance_bounds is for multivariate normals.")
+    shape = p._against(q)
+    lower = NormalPaths(p._flat(shape), q._flat(shape)).lower_bounds().reshape(shape)
+    upper = np.sqrt(p.jeffreys_divergence(q))
+    return np.minimum(p._result(lower, shape, q), upper), upper
+
+
+def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
+    """The members a fraction t of the way from p to q, at constant speed. All three broadcast.
+
+    Examples
+    --------
+    >>> ig.fisher_rao.geodesic(*ig.families.Poisson(rate=[1, 9]), [0, 0.5, 1])
+    Poisson(rate=[1., 4., 9.])
+    """
+    check_members(p=p, q=q)
+    times, batch = np.asarray(as_real(t, "t"), np.float64), p._against(q)
+    UNIT_INTERVAL.check(times, "t")
+    shape = broadcast_batches({"the members": batch, "t": times.shape})
+    numbers = np.arange(math.prod(batch)).reshape(batch)
+    pairs, times = (np.broadcast_to(each, shape).ravel() for each in (numbers, times))
+    order = np.argsort(pairs, kind="stable")
+    in_order = pairs[order]
+
+    def work(a: Any, b: Any, block: slice) -> Any:
+        own = order[slice(*np.searchsorted(in_order, [block.start, block.stop]))]
+        return paths_between(a, b).at(pairs[own] - block.start, times[own])._flat((len(own),))
+
+    parts = _by_blocks(work, p, q)[1] if len(pairs) else [p._flat(batch)[:0]]
+    values = {name: np.concatenate([each._values[name] for each in parts]) for name in p._values}
+    found = p._with(**values)[np.argsort(order).reshape(shape)]
+    return found._published(p._is_single(q))
+
+
+def log_map(p: Any, q: Any) -> Result:
+    """The velocity at p of the geodesic that reaches q in unit time."""
+    shape, parts = _by_blocks(lambda a, b, _: paths_between(a, b).velocities(), p, q)
+    velocities = np.vstack([np.zeros((0, _dim(p))), *parts]).reshape(*shape, _dim(p))
+    if not np.isfinite(velocities).all():
+        raise ValueError("p is on the edge of its family, where θ is infinite.")
+    return p._result(velocities, velocities.shape, q)
+
+
+@np.errstate(all="ignore")
+def exp_map(p: Any, v: ArrayLike) -> Any:
+    """Where the geodesic that leaves p with velocity v is after unit time, by integration."""
+    check_members(p=p)
+    end = Geometry.of_family(p.family).geodesic(coordinates(p._wide), v)
+    return members_at(p.family._blank, end)._published(p._single)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrechetMean(Report):
+    """The residual is the length of the mean logarithm, over the root of the `variance`."""
+
+    point: Any
+    #: The mean squared distance to the members.
+    variance: float
+
+
+@np.errstate(all="ignore")
+def frechet_mean(
+    members: Any, weights: ArrayLike | None = None, *, tol: float = 1e-6, **options: Unpack[Options]
+) -> FrechetMean:
+    """The member with the least mean squared distance to a batch that lies along one axis.
+
+    Examples
+    --------
+    >>> ig.fisher_rao.frechet_mean(ig.families.Exponential(rate=[1, 100])).point.rate.round(4)
+    np.float64(10.0)
+    """
+    check_members(members=members)
+    given = np.ones(members.batch_shape) if weights is None else as_real(weights, "weights")
+    NON_NEGATIVE.check(given, "weights")
+    if given.shape != members.batch_shape or given.ndim != 1 or not given.any():
+        raise ValueError("members must lie along one axis, with a weight for each, not all 0.")
+    wide, shares = members._wide[given > 0], given[given > 0] / given.sum(dtype=np.float64)
+
+    def measure(point: Any) -> tuple[Any, float, Array, float]:
+        logs, metric = log_map(point, wide), point._fisher()
+        pull = shares @ logs
+        return point, shares @ np.sum(logs @ metric * logs, axis=1), pull, pull @ metric @ pull
+
+    def step(state: tuple[Any, float, Array, float]) -> Step[Any]:
+        point, variance, pull, square = state
+        if square <= tol**2 * variance:
+            return Step(state, variance, np.sqrt(square / variance) if square else 0)
+        for length in 2.0 ** -np.arange(30):
+            moved = members_at(point, coordinates(point) + length * pull)
+            if not moved._validity():
+                continue
+            # Near the end the variance changes by less than its error, but the pull does not.
+            trial, is_near = measure(moved), square < 1e-4 * variance
+            if trial[3] < 0.9 * square if is_near else trial[1] < variance - length * square / 2:
+                return Step(trial, trial[1], np.sqrt(trial[3] / trial[1]))
+        raise ValueError(f"The mean cannot be found to tol={tol:g}. Try a larger one.")
+
+    # Running means along geodesics come close, and leave any edge that they can.
+    start, total = wide[0], shares[0]
+    for member, share in zip(wide[1:8], shares[1:8], strict=True):
+        start, total = geodesic(start, member, share / (total + share))._wide, total + share
+    run = iterate(step, measure(start), name="frechet_mean", tol=tol, **options)
+    point = run.after[0]._published(members._single)
+    return FrechetMean(point=point, variance=float(run.after[1]), **run.report)

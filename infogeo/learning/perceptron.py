@@ -1,0 +1,94 @@
+"""A multilayer perceptron with a softmax output, trained by natural gradient."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg
+
+from infogeo._checks import Array
+from infogeo.log_sum_exp import log_softmax
+
+_MOMENTUM = 0.9
+
+
+def _with_ones(x: Array) -> Array:
+    return np.column_stack([x, np.ones(len(x))])
+
+
+def _damped_solve(matrix: Array, damping: float, right: Array) -> Array:
+    roots = linalg.cho_factor(matrix + damping * np.eye(len(matrix)), check_finite=False)
+    return linalg.cho_solve(roots, right, check_finite=False)
+
+
+class Perceptron:
+    """Hidden units are tanh. Each layer's weights have a last row of biases."""
+
+    def __init__(self, sizes: Sequence[int], rng: np.random.Generator) -> None:
+        shapes = [(inputs + 1, units) for inputs, units in itertools.pairwise(sizes)]
+        self.weights = [rng.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
+        self.velocities = [np.zeros(shape) for shape in shapes]
+        self.informations = [np.zeros((rows, rows)) for rows, _ in shapes]
+        self.steps = 0
+
+    def forward(self, X: Array) -> tuple[list[Array], Array]:
+        """The inputs of each layer, and the log-probabilities of the classes."""
+        inputs = [_with_ones(X)]
+        for weights in self.weights[:-1]:
+            inputs.append(_with_ones(np.tanh(inputs[-1] @ weights)))
+        return inputs, log_softmax(inputs[-1] @ self.weights[-1], -1)
+
+    def _backward(self, inputs: list[Array], last: Array) -> list[Array]:
+        """Carry vectors at the logits back to each layer's sums. Leading axes are a batch."""
+        found = [last]
+        for weights, own in zip(self.weights[:0:-1], inputs[:0:-1], strict=True):
+            found.insert(0, found[0] @ weights[:-1].T * (1 - own[:, :-1] ** 2))
+        return found
+
+    def _gradients(self, inputs: list[Array], errors: Array, alpha: float) -> list[Array]:
+        layers = zip(
+            inputs, self._backward(inputs, errors / len(errors)), self.weights, strict=True
+        )
+        return [own.T @ pull + alpha * weights for own, pull, weights in layers]
+
+    def loss(self, X: Array, labels: Array, alpha: float) -> float:
+        penalty = alpha / 2 * sum(np.vdot(weights, weights) for weights in self.weights)
+        return float(penalty - self.forward(X)[1][np.arange(len(X)), labels].mean())
+
+    def exact_step(
+        self, X: Array, labels: Array, alpha: float, rate: float, damping: float
+    ) -> None:
+        """By the whole Fisher matrix of these rows. The step is halved until their loss falls."""
+        inputs, logs = self.forward(X)
+        p, classes = np.exp(logs), np.eye(logs.shape[1])
+        gradients = self._gradients(inputs, p - classes[labels], alpha)
+        # The information is the sum, over the classes, of each one's probability times its score².
+        scores = self._backward(inputs, np.sqrt(p.T / len(X))[..., None] * (classes[:, None] - p))
+        parts = [np.einsum("ni,cnj->cnij", *pair) for pair in zip(inputs, scores, strict=True)]
+        rows = np.hstack([part.reshape(p.size, -1) for part in parts])
+        step = _damped_solve(rows.T @ rows, damping + alpha, np.concatenate(gradients, axis=None))
+        steps = np.split(step, np.cumsum([each.size for each in gradients])[:-1])
+        before, here = self.weights, self.loss(X, labels, alpha)
+        for length in *(rate * 2.0 ** -np.arange(20)), 0:
+            self.weights = [
+                w - length * s.reshape(w.shape) for w, s in zip(before, steps, strict=True)
+            ]
+            if self.loss(X, labels, alpha) <= here:
+                break
+
+    def layered_step(
+        self, X: Array, labels: Array, alpha: float, rate: float, damping: float
+    ) -> None:
+        """By each layer's relative information E[ν x xᵀ], with ν averaged over its units."""
+        inputs, logs = self.forward(X)
+        p, self.steps = np.exp(logs), self.steps + 1
+        gradients = self._gradients(inputs, p - np.eye(p.shape[1])[labels], alpha)
+        variances = [*[1 - own[:, :-1] ** 2 for own in inputs[1:]], p * (1 - p)]
+        for layer, (own, variance) in enumerate(zip(inputs, variances, strict=True)):
+            fresh = (own.T * variance.mean(axis=1)) @ own / len(X)
+            self.informations[layer] += max(1 / self.steps, 0.05) * (
+                fresh - self.informations[layer]
+            )
+            step = _damped_solve(self.informations[layer], damping, gradients[layer])
+            self.velocities[layer] += (1 - _MOMENTUM) * (step - self.velocities[layer])
+            self.weights[layer] -= rate * self.velocities[layer]

@@ -1,0 +1,207 @@
+"""Rao's distance against known values and its own curves; information; connections."""
+
+import numpy as np
+import pytest
+from catalogue import ALL, EXPONENTIAL, definite, over
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import infogeo as ig
+from infogeo import families as f
+from infogeo import fisher_rao as fr
+
+HAN_PARK = f.MultivariateNormal(
+    mean=[[0, 0], [1, 1]], covariance=np.eye(2) * [[[1, 0.1]], [[0.1, 1]]]
+)
+
+
+@pytest.mark.parametrize(
+    ("pair", "expected", "error"),
+    [
+        (f.Normal(mean=[0, 2], variance=[1, 0.25]), 2.6124004675, 1e-10),
+        (f.MultivariateNormal(mean=[[0], [2]], covariance=[[[1]], [[0.25]]]), 2.6124004675, 1e-10),
+        (HAN_PARK, 3.1329316711, 1e-10),
+        (f.MultivariateNormal(mean=[[0, 0], [3, 4]], covariance=np.eye(2)), 3.7750424, 1e-7),
+        (f.Gamma(shape=[2, 5], rate=[2, 5 / 3]), 1.93139, 1e-5),
+        (f.Gamma(shape=[0.5, 50], rate=[0.5, 2.5]), 5.071, 1e-3),
+        (f.Beta(a=[2, 5], b=[5, 2]), 2.247627287115, 1e-9),  # by SciPy's solve_bvp
+        (f.Dirichlet(concentration=[[0.1, 0.1, 20], [50, 1, 0.2]]), 6.998, 2e-3),
+        (f.Categorical(probabilities=[[1, 0], [0, 1]]), np.pi, 1e-15),
+        (f.Poisson(rate=[0, 4]), 4, 1e-15),
+        (f.Normal(mean=[1e9, 1e9 + 2**-20], variance=4), 2**-21, 1e-20),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_known_distances(pair, expected, error):
+    assert_allclose(fr.distance(pair, pair[::-1]), expected, atol=error, rtol=0)
+    assert not fr.distance(pair, pair).any()
+
+
+def test_han_and_parks_midpoint_and_bounds():
+    middle = fr.geodesic(*HAN_PARK, 0.5)
+    assert_allclose(middle.mean, [0.739070, 0.260930], atol=1e-6)
+    assert_allclose(middle.covariance, [[0.406985, 0.055776], [0.055776, 0.406985]], atol=1e-6)
+    assert_allclose(fr.distance_bounds(*HAN_PARK), [3.0470193, 4.3703547], atol=1e-7)
+
+
+def wide(rng, shape):
+    return 10 ** rng.uniform(-1, 2, shape)
+
+
+FAR = {
+    "far gammas": lambda r, s: f.Gamma(shape=wide(r, s), rate=wide(r, s) ** 2),
+    "far betas": lambda r, s: f.Beta(a=wide(r, s), b=wide(r, s)),
+    "far Dirichlets": lambda r, s: f.Dirichlet(concentration=wide(r, (*s, 3))),
+    "far normals": lambda r, s: f.MultivariateNormal(
+        mean=r.normal(0, 10, (*s, 2)), covariance=definite(r, s, 2) * wide(r, (*s, 1, 1))
+    ),
+}
+
+
+def check_paths(make, rng, count):
+    p, q, r = (make(rng, (count,)) for _ in range(3))
+    lengths = fr.distance(p, q)
+    assert_allclose(fr.distance(q, p), lengths, rtol=1e-6)
+    assert (lengths <= (fr.distance(p, r) + fr.distance(r, q)) * (1 + 1e-6)).all()
+    curve = fr.geodesic(p, q, np.linspace(0, 1, 129)[:, None])
+    assert_allclose([curve[0].kl_divergence(p), curve[-1].kl_divergence(q)], 0, atol=1e-10)
+    fine, coarse, coarsest = (
+        np.sqrt(curve[:-n:n].jeffreys_divergence(curve[n::n])) for n in (1, 2, 4)
+    )
+    assert_allclose((64 * fine.sum(0) - 20 * coarse.sum(0) + coarsest.sum(0)) / 45, lengths, 1e-6)
+    assert_allclose(fine / fine.mean(axis=0), 1, rtol=0.01)
+
+
+@over(ALL | FAR)
+def test_the_curve_has_the_length_of_the_distance(make, rng):
+    check_paths(make, rng, 4)
+
+
+@over(ALL)
+def test_the_exponential_undoes_the_logarithm(make, rng):
+    p = make(rng, (2,))
+    q = fr.geodesic(p, make(rng, ()), 0.3)
+    v = fr.log_map(p, q)
+    squares = np.einsum("ni,nij,nj->n", v, p.fisher_information(), v)
+    assert_allclose(squares, fr.distance(p, q) ** 2, rtol=1e-7)
+    assert_allclose(fr.exp_map(p, v).kl_divergence(q), 0, atol=1e-10)
+
+
+def test_the_general_solver_agrees_with_a_closed_form(rng):
+    """An inverse Gaussian has the geometry of a normal of mean 2/√mean and variance 1/shape."""
+    p = f.InverseGaussian(mean=wide(rng, 30), shape=wide(rng, 30))
+    normals = f.Normal(mean=2 / p.mean**0.5, variance=1 / p.shape)
+    assert_allclose(fr.pairwise(p), fr.pairwise(normals, normals), rtol=1e-7)
+
+
+@pytest.mark.parametrize("dim", [2, 5])
+def test_normals_are_invariant_and_within_their_bounds(dim, rng):
+    p = f.MultivariateNormal(
+        mean=rng.normal(0, 3, (2, 50, dim)), covariance=definite(rng, (2, 50), dim)
+    )
+    A = rng.normal(size=(dim, dim))
+    moved = f.MultivariateNormal(mean=p.mean @ A.T + 7, covariance=A @ p.covariance @ A.T)
+    lengths, (lower, upper) = fr.distance(*p), fr.distance_bounds(*p)
+    assert_allclose(fr.distance(*moved), lengths, rtol=1e-9)
+    assert ((lower <= lengths) & (lengths <= upper)).all()
+
+
+@pytest.mark.parametrize("name", ["Normal", "Gamma", "Categorical", "MultivariateNormal", "Cauchy"])
+def test_the_mean_is_least(name, rng):
+    members, weights = ALL[name](rng, (12,)), rng.random(12)
+    found = fr.frechet_mean(members, weights)
+    nearby = fr.geodesic(found.point, members, 0.01)
+    assert (fr.pairwise(nearby, members) ** 2 @ weights / weights.sum() > found.variance).all()
+    assert_allclose(np.average(fr.distance(found.point, members) ** 2, 0, weights), found.variance)
+
+
+def test_information_in_each_kind_of_coordinates():
+    p = f.Gamma(shape=[3, 0.2], rate=2)
+    by_hand = [[[special.polygamma(1, a), -0.5], [-0.5, a / 4]] for a in p.shape]
+    assert_allclose(fr.information(p, "usual"), by_hand, rtol=1e-7)
+    assert_allclose(fr.reparameterize(fr.information(p), np.diag([1, -1])), by_hand)
+    assert_allclose(
+        fr.information(p, "expectation") @ fr.information(p), [np.eye(2)] * 2, atol=1e-9
+    )
+    die = f.Categorical(probabilities=[0.2, 0.3, 0.5])
+    assert_allclose(fr.information(die, "usual"), np.diag([1 / 0.3, 2]) + 5, rtol=1e-7)
+    normal = f.MultivariateNormal(mean=[5, 6], covariance=np.eye(2))
+    assert_allclose(fr.information(normal, "usual"), np.diag([1, 1, 0.5, 1, 0.5]), atol=1e-7)
+
+
+def test_a_models_information_is_within_its_error(rng):
+    def normal(x, theta):
+        return stats.norm.logpdf(x, *theta)
+
+    def binomial(x, theta):
+        return stats.binom.logpmf(x, 9, theta[0])
+
+    for found, truth, most in [
+        (fr.model_information(binomial, [0.99], outcomes=range(10)), 9 / 0.0099, 0.1),
+        (
+            fr.model_information(normal, [1, 2], interval=(-np.inf, np.inf)),
+            [[0.25, 0], [0, 0.5]],
+            1e-5,
+        ),
+        (
+            fr.model_information(normal, [1, 2], sample=rng.normal(1, 2, 9999)),
+            [[0.25, 0], [0, 0.5]],
+            0.1,
+        ),
+    ]:
+        assert (np.abs(found.matrix - truth) <= 4 * found.error + 1e-12).all()
+        assert found.error.max() < most
+    with pytest.raises(ValueError, match="not normalised"):
+        fr.model_information(binomial, [0.5], outcomes=range(5))
+
+
+def test_the_cramer_rao_bound():
+    information = fr.information(f.Normal(mean=0, variance=3), "usual")
+    assert_allclose(fr.cramer_rao_bound(information, 10), np.diag([0.3, 1.8]), atol=1e-7)
+    with pytest.raises(ValueError, match="singular along"):
+        fr.cramer_rao_bound([[1, 2], [2, 4]])
+
+
+@pytest.mark.parametrize("alpha", [-1, 0, 0.4, 1])
+def test_the_alpha_divergence_gives_the_alpha_connection(alpha):
+    def divergence(x, y):
+        return f.Gamma.from_natural(x).alpha_divergence(f.Gamma.from_natural(y), alpha)
+
+    x, found = [1.5, -2], fr.Geometry.from_divergence(divergence)
+    known = fr.Geometry.of_family(f.Gamma, alpha)
+    assert_allclose(found.metric(x), known.metric(x), rtol=1e-7)
+    assert_allclose(found.connection(x), known.connection(x), atol=1e-6)
+    assert_allclose(found.dual.connection(x), known.dual.connection(x), atol=1e-6)
+
+
+@pytest.mark.parametrize("alpha", [-1, 0, 0.4, 1])
+def test_the_simplex_has_constant_curvature(alpha):
+    geometry = fr.Geometry.of_family(f.Categorical.family(3), alpha)
+    found = geometry.sectional_curvature([0.3, -1], [1, 0], [1, 2])
+    assert_allclose(found, (1 - alpha**2) / 4, atol=1e-6)
+
+
+def test_dual_transports_keep_inner_products():
+    family, x, v, a, b = f.Gamma.family, np.array([1.5, -2]), [0.3, 0.2], [1, 2], [-1, 0.5]
+    e, m, middle = (fr.Geometry.of_family(family, alpha) for alpha in (1, -1, 0))
+    assert_allclose([e.geodesic(x, v), e.parallel_transport(x, v, a)], [x + v, a], atol=1e-7)
+    to_eta = family.manifold.to_expectation
+    assert_allclose(to_eta(end := m.geodesic(x, v)), to_eta(x) + m.metric(x) @ v, rtol=1e-7)
+    assert_allclose(a @ m.metric(end) @ m.parallel_transport(x, v, b), a @ m.metric(x) @ b, 1e-7)
+    moved = middle.parallel_transport(x, v, [a, b])
+    assert_allclose(
+        moved[0] @ m.metric(middle.geodesic(x, v)) @ moved[1], a @ m.metric(x) @ b, 1e-7
+    )
+    with pytest.raises(ValueError, match="reaches the edge"):
+        e.geodesic(x, [0, 3])
+
+
+@over(EXPONENTIAL)
+def test_natural_gradient_descent_reaches_the_member_in_every_family(make, rng):
+    target, start = make(rng, ()), make(rng, ())
+    found = ig.learning.natural_gradient_descent(
+        target.kl_divergence, start, lambda p: p.expectation - target.expectation
+    )
+    assert found.success
+    assert found.nit <= 3
+    assert_allclose(found.x.natural, target.natural, atol=1e-8)
