@@ -63,7 +63,15 @@ if TYPE_CHECKING:
 
     __version__: str
 else:
-    _PACKAGES = "estimators families fisher_rao graphical learning manifolds projections".split()
+    _PACKAGES = [
+        "estimators",
+        "families",
+        "fisher_rao",
+        "graphical",
+        "learning",
+        "manifolds",
+        "projections",
+    ]
 
     def __getattr__(name: str) -> object:
         """What is slow to import is imported on first use."""

@@ -333,8 +333,8 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
     """A perceptron of tanh units, trained by natural gradient. It standardises its inputs.
 
     `fisher` is "exact", the damped Fisher matrix of up to 2000 rows at a time; "layers", each
-    layer's relative information, on batches of `batch_size`; or "auto", which is exact for up to
-    300 weights. `damping` is 0.003 for the first and 0.5 for the second, unless it is given.
+    layer's relative information, on batches of `batch_size`; or "auto", which in `fit` is exact for
+    up to 300 weights. `damping` is 0.003 for the first and 0.5 for the second, unless it is given.
     `alpha` weighs half the squared weights against the mean loss. It stops when five epochs have
     lowered the loss by less than `tol` each, or after `max_iter`.
     """
@@ -365,18 +365,23 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         self.mean_, self.scale_ = X.mean(axis=0), np.where(deviations > 0, deviations, 1)
         self.network_ = Perceptron([X.shape[1], *hidden, len(self.classes_)], self.generator_)
         self.loss_curve_: list[float] = []
+        self.n_seen_ = 0
 
-    def _epoch(self, X: Array, y: Array) -> float:
+    def _epoch(self, X: Array, y: Array, is_all: bool) -> float:
         if len(unknown := np.setdiff1d(y, self.classes_)):
             raise ValueError(f"y has {unknown[0]!r}, which is not among {self.classes_}.")
         X, labels = (X - self.mean_) / self.scale_, np.searchsorted(self.classes_, y)
         network, batch = self.network_, count(self.batch_size, "batch_size")
         is_small = sum(weights.size for weights in network.weights) <= 300
-        is_exact = self.fisher == "exact" or (self.fisher == "auto" and is_small)
+        is_exact = self.fisher == "exact" or (self.fisher == "auto" and is_small and is_all)
         step, size = (network.exact_step, 2000) if is_exact else (network.layered_step, batch)
         damping = (0.003 if is_exact else 0.5) if self.damping is None else self.damping
         NON_NEGATIVE.check(np.asarray(real_parameter(self.alpha, "alpha")), "alpha")
         rate = positive_number(self.learning_rate, "learning_rate")
+        self.n_seen_ = len(X) if is_all else self.n_seen_ + len(X)
+        rate *= min(
+            len(X) / min(size, self.n_seen_ if is_exact else size), 1
+        )  # few rows say little
         settings = self.alpha, rate, positive_number(damping, "damping")
         with one_blas_thread():
             for rows in np.array_split(self.generator_.permutation(len(X)), -(-len(X) // size)):
@@ -395,7 +400,7 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         self._begin(X, y)
 
         def step(_: None) -> Step[None]:
-            loss, losses = self._epoch(X, y), self.loss_curve_
+            loss, losses = self._epoch(X, y, True), self.loss_curve_
             fall = (min(losses[:-5]) - min(losses[-5:])) / 5 if len(losses) > 5 else np.inf
             return Step(None, loss, max(fall, 0))
 
@@ -404,14 +409,14 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """One epoch. The first call needs all the `classes`, and its rows set the inputs' scales."""
+        """One epoch. The first call needs all the `classes`, and its rows set the scales."""
         is_first = not hasattr(self, "network_")
         if is_first and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         X, y = self._read_labelled(X, y, is_first)
         if is_first:
             self._begin(X, classes)
-        self._epoch(X, y)
+        self._epoch(X, y, False)
         return self
 
     def predict_log_proba(self, X: Any) -> Array:

@@ -9,6 +9,7 @@ from scipy import special, stats
 import infogeo as ig
 from infogeo import families as f
 from infogeo import fisher_rao as fr
+from infogeo.fisher_rao._chains import ChainPaths
 
 HAN_PARK = f.MultivariateNormal(
     mean=[[0, 0], [1, 1]], covariance=np.eye(2) * [[[1, 0.1]], [[0.1, 1]]]
@@ -87,11 +88,19 @@ def test_the_exponential_undoes_the_logarithm(make, rng):
     assert_allclose(fr.exp_map(p, v).kl_divergence(q), 0, atol=1e-10)
 
 
-def test_the_general_solver_agrees_with_a_closed_form(rng):
-    """An inverse Gaussian has the geometry of a normal of mean 2/√mean and variance 1/shape."""
-    p = f.InverseGaussian(mean=wide(rng, 30), shape=wide(rng, 30))
-    normals = f.Normal(mean=2 / p.mean**0.5, variance=1 / p.shape)
-    assert_allclose(fr.pairwise(p), fr.pairwise(normals, normals), rtol=1e-7)
+@pytest.mark.parametrize(
+    "name", ["InverseGaussian", "Categorical", "MultivariateNormal", "Poisson"]
+)
+@np.errstate(all="ignore")
+def test_the_general_solver_agrees_with_the_special_ones(name, rng):
+    p, q = ALL[name](rng, (20,)), ALL[name](rng, (20,))
+    assert_allclose(ChainPaths(p, q).lengths(), fr.distance(p, q), rtol=1e-7)
+
+
+def test_pairs_with_a_narrow_valley_between_them():
+    p = f.Gamma(shape=[2.85, 1.435, 29.75], rate=[0.01237, 3613, 0.2206])
+    q = f.Gamma(shape=[0.2484, 63.15, 2.097], rate=[822.5, 0.0227, 5996])
+    assert_allclose(fr.distance(p, q), 2 * fr.distance(fr.geodesic(p, q, 0.5), q), rtol=1e-6)
 
 
 @pytest.mark.parametrize("dim", [2, 5])
@@ -153,6 +162,30 @@ def test_a_models_information_is_within_its_error(rng):
         assert found.error.max() < most
     with pytest.raises(ValueError, match="not normalised"):
         fr.model_information(binomial, [0.5], outcomes=range(5))
+
+
+def test_differences_do_not_leap_a_period():
+    found = fr.model_information(
+        lambda x, t: stats.norm.logpdf(x, np.cos(2 * np.pi * t[0])), [10.2], interval=(-10, 10)
+    )
+    assert_allclose(found.matrix, (2 * np.pi * np.sin(0.4 * np.pi)) ** 2, rtol=1e-6)
+    wound = fr.information(f.VonMises(mean=[0, 40], concentration=0.1), "usual")
+    assert_allclose(*wound, atol=1e-8)
+
+
+@over(EXPONENTIAL)
+def test_the_two_informations_are_inverses(make, rng):
+    product = fr.information(p := make(rng, (2,)), "expectation") @ fr.information(p)
+    assert_allclose(product, [np.eye(product.shape[-1])] * 2, atol=1e-7)
+
+
+def test_extreme_members():
+    p, q = f.MultivariateNormal(mean=[[0, 0], [1e8, 0]], covariance=np.eye(2))
+    assert fr.geodesic(p, q, 1).kl_divergence(q) < 1e-12
+    assert_allclose(fr.information(f.Normal(mean=1e8, variance=1), "expectation")[1, 1], 0.5)
+    assert_allclose(fr.frechet_mean(f.Poisson(rate=[0] * 8 + [4])).point.rate, 4 / 81, rtol=1e-4)
+    with pytest.raises(ValueError, match="No geodesic"):
+        fr.distance(*f.Beta(a=[1e-17, 1e-30], b=1))
 
 
 def test_the_cramer_rao_bound():

@@ -63,6 +63,32 @@ def test_variational_logistic_regression_is_near_the_posterior(rng):
     assert found.kl_divergence(posterior) < 2e-3
 
 
+@pytest.mark.filterwarnings("ignore::infogeo.ConvergenceWarning")
+def test_standing_still_is_not_success():
+    def descend(start):
+        return natural_gradient_descent(
+            lambda x: 1e-18 * (x[0] - 1) ** 2,
+            [start],
+            lambda x: 2e-18 * (x - 1),
+            metric=np.atleast_2d,
+        )
+
+    assert (descend(3.0).success, descend(1.0).success) == (False, True)
+    assert xnes(lambda x: np.floor(np.abs(x - 20)).sum(), [0], rng=0).fun == 0
+
+
+@pytest.mark.parametrize("units", [5, 100])
+def test_the_classifier_learns_row_by_row(units, rng):
+    X, y = datasets.load_wine(return_X_y=True)
+    X, model = (
+        (X - X.mean(axis=0)) / X.std(axis=0),
+        NaturalGradientClassifier(units, random_state=0),
+    )
+    for row in rng.integers(len(X), size=(500, 1)):
+        model.partial_fit(X[row], y[row], range(3))
+    assert model.score(X, y) > 0.95
+
+
 def test_xnes_solves_rosenbrock():
     runs = [xnes(optimize.rosen, np.zeros(4), rng=seed) for seed in range(5)]
     assert sum(run.fun < 1e-10 and run.nit <= 600 for run in runs) >= 4

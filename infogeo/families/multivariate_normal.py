@@ -95,6 +95,13 @@ class MultivariateNormal(ClosedForm):
     def _cumulant(self) -> Array:
         return (self._distance(np.zeros(self.dim)) + self._log_volume) / 2
 
+    def _inverse_fisher_times(self, v: Array) -> Array:
+        first, precision = v[..., : self.dim, None], np.linalg.inv(self.covariance)
+        cross = first * self.mean[..., None, :]
+        fall = precision @ (_matrices.unpack(v[..., self.dim :]) - cross - cross.mT) @ precision
+        moved = precision @ first - fall @ self.mean[..., None]
+        return joined(moved[..., 0], _matrices.pack(fall, 0.5))
+
     def _fisher_times(self, v: Array) -> Array:
         matrix = unpack(v[..., self.dim :])
         first = _apply(self.covariance, v[..., : self.dim] + 2 * _apply(matrix, self.mean))

@@ -75,6 +75,11 @@ class IsotropicNormal(ClosedForm):
         square = np.vecdot(self.mean, self.mean / self.variance[..., None])
         return np.asarray(square + self.dim * (LOG_TWO_PI + np.log(self.variance))) / 2
 
+    def _inverse_fisher_times(self, v: Array) -> Array:
+        first, variance = v[..., :-1], self.variance[..., None]
+        growth = (v[..., -1:] - 2 * dot(self.mean, first)[..., None]) / self.dim / variance
+        return joined(first - growth * self.mean, growth / 2) / variance
+
     def _fisher_times(self, v: Array) -> Array:
         variance, last = self.variance[..., None], v[..., -1:]
         first = variance * (v[..., :-1] + 2 * self.mean * last)

@@ -1,8 +1,8 @@
 """Shortest paths on any Bregman manifold, as the limit of chains of points.
 
-A chain's energy is the sum of its links' Δθ·Δη. The least energy of N links, times N, is the squared
-distance plus a series in 1/N². So chains are halved, each is relaxed by Newton's method, and the
-series is extrapolated until two estimates agree.
+A chain's energy is the sum of its links' Δθ·Δη. The least energy of N links, times N, is the
+squared distance plus a series in 1/N². So links are halved, each chain is relaxed by Newton's
+method, and the series is extrapolated until two estimates agree.
 """
 
 from collections.abc import Iterator
@@ -78,9 +78,11 @@ class ChainPaths(Paths):
         energies, pending = _energies(theta, eta), np.arange(len(theta))
         error = 8 * EPS + self.potential._gradient_error
         noise = error * np.einsum("cpi,cpi->c", np.abs(np.diff(theta, axis=1)), np.abs(eta[:, 1:]))
-        for _ in range(200):
+        is_coarse = theta.shape[1] <= 33  # and so only a start for finer chains
+        for _ in range(20 if is_coarse else 300):
             steps, falls = self._newton(theta[pending], eta[pending])
-            is_last, own = falls <= 1e-7 * energies[pending] + noise[pending], pending
+            is_last = falls <= 1e-7 * energies[pending] + noise[pending]
+            own = pending
             for _ in range(60):
                 trial = theta[own] + steps
                 inside = self.potential.contains(trial).all(axis=1)
@@ -95,16 +97,27 @@ class ChainPaths(Paths):
                     break
             if not len(pending := pending[~is_last]):
                 return energies
-        raise ValueError(_FAILED)
+        if not is_coarse:
+            raise ValueError(_FAILED)
+        energies[pending] = np.nan
+        return energies
 
     def _refined(self, theta: Array) -> tuple[Array, Array]:
         """Chains of twice as many links, and their estimates of the squared distance."""
         finer = np.repeat(theta, 2, axis=1)[:, :-1].copy()
-        finer[:, 1::2] = theta[:, :-1] / 2 + theta[:, 1:] / 2
+        # A link is cut nearer to the end where it is faster: exactly halved, if that goes as 1/θ.
+        links = np.diff(theta, axis=1)
+        a, b = (
+            self.potential._curvature(ends, links) ** 0.25 for ends in (theta[:, :-1], theta[:, 1:])
+        )
+        finer[:, 1::2] += (
+            np.clip(np.nan_to_num(b / (a + b), nan=0.5), 1e-6, 1 - 1e-6)[..., None] * links
+        )
         return finer, self._relax(finer) * (finer.shape[1] - 1)
 
     def _speeds(self, t: Array, pairs: Array) -> Array:
-        start, step = self.ends[pairs, 0], self.ends[pairs, 1] - self.ends[pairs, 0]
+        ends = self.ends[pairs.astype(int)]
+        start, step = ends[..., 0, :], ends[..., 1, :] - ends[..., 0, :]
         return np.sqrt(dot(step, self.potential.hessian_times(start + t[..., None] * step, step)))
 
     @cached_property
@@ -113,11 +126,14 @@ class ChainPaths(Paths):
         lengths, pairs = np.sqrt(self.p._kl(self.q) + self.q._kl(self.p)), np.arange(len(self.ends))
         halfway = self._speeds(np.array(0.5), pairs)
         is_close = (np.abs(halfway - lengths) <= 1e-10 * lengths) & (lengths < 1e-4)
-        pairs = pairs[~(is_close | (lengths < 1e-30) | (halfway == 0))]
+        pairs = pairs[~(is_close | ((halfway == 0) & (lengths < 1e-4)))]
         if not len(pairs):
             return lengths
+        for end, members in enumerate([self.p[pairs], self.q[pairs]]):
+            if not (members._kl(members._from_natural(self.ends[pairs, end])) < 1e-14).all():
+                raise ValueError(_FAILED)  # θ has lost the member
         if self.potential.dim == 1:
-            found = tanhsinh(lambda t, i: self._speeds(t, i.astype(int)), 0, 1, args=(pairs,))
+            found = tanhsinh(self._speeds, 0, 1, args=(pairs,))
             if not (found.error <= 1e-6 * found.integral).all():
                 raise ValueError(_FAILED)
             lengths[pairs] = found.integral
@@ -151,7 +167,7 @@ class ChainPaths(Paths):
         for theta in self._extrapolated():
             if theta.shape[1] > _CURVE_LINKS // 4:
                 times = np.linspace(0, 1, theta.shape[1])
-                spline = make_interp_spline(times, theta - self.ends[:, :1], 5, axis=1)
+                spline = make_interp_spline(times, theta, 5, axis=1)
                 v = spline([0, 1], 1)
                 speeds = np.sqrt(dot(v, self.potential.hessian_times(self.ends, v)))
                 if (np.abs(speeds.T - self._lengths) <= 1e-6 * self._lengths + 1e-10).all():
@@ -161,8 +177,7 @@ class ChainPaths(Paths):
     def at(self, pairs: Array, t: Array) -> Any:
         basis = BSpline.design_matrix(t, self._spline.t, 5)
         own = self._spline.c[basis.indices.reshape(-1, 6), pairs[:, None]]
-        moves = np.einsum("nb,nbi->ni", basis.data.reshape(-1, 6), own)
-        return self.p._from_natural(self.ends[pairs, 0] + moves)
+        return self.p._from_natural(np.einsum("nb,nbi->ni", basis.data.reshape(-1, 6), own))
 
     def velocities(self) -> Array:
         v = self._spline(0, 1)

@@ -90,6 +90,7 @@ _KINDS: dict[type, Any] = {
     f.Categorical: _paths.SpherePaths,
     f.Multinomial: _paths.SpherePaths,
     f.IsotropicNormal: _paths.IsotropicPaths,
+    f.InverseGaussian: _paths.InverseGaussianPaths,
     f.Cauchy: _paths.CauchyPaths,
     f.MultivariateNormal: NormalPaths,
     f.Independent: _Product,

@@ -99,6 +99,15 @@ class NormalPaths(Paths):
         return up @ first.mT + down @ last.mT, _apply(up + down, middle)
 
     def at(self, pairs: Array, t: Array) -> Any:
+        # Far along a long path the precision would cancel, so that part comes from the other end.
+        is_late = (t > 0.5) & (t * self.shortest[0][pairs, 0] > 14)
+        found = self._from_start(pairs, np.where(is_late, 0, t))
+        if is_late.any():
+            back = NormalPaths(self.q, self.p)._from_start(pairs, np.where(is_late, 1 - t, 0))
+            return back._where(is_late, found)
+        return found
+
+    def _from_start(self, pairs: Array, t: Array) -> Any:
         logs, frames = t[:, None] * self.shortest[0][pairs], self.frames[pairs]
         change, shift = self._top_rows(pairs, np.expm1(logs), np.expm1(-logs))
         spread = frames @ np.linalg.inv(np.eye(self.dim) + change)

@@ -172,6 +172,28 @@ class IsotropicPaths(_HalfSpace):
         return joined(first, climb) / self.p.variance[:, None]
 
 
+class InverseGaussianPaths(_HalfSpace):
+    """It has the geometry of a normal of mean 2/√mean and variance 1/shape."""
+
+    def __init__(self, p: Any, q: Any) -> None:
+        super().__init__(p, q)
+        self.places, self.heights = [p.mean**-0.5, q.mean**-0.5], (p.shape**-0.5, q.shape**-0.5)
+        self.steps = (np.sqrt(2) * root_gap(q.mean, p.mean) * np.prod(self.places, 0))[:, None]
+        self.rises = root_gap(q.shape, p.shape) * np.prod(self.heights, 0)
+
+    def lengths(self) -> Array:
+        return np.sqrt(2) * self.spans
+
+    def at(self, pairs: Array, t: Array) -> Any:
+        share, height = self._moved(pairs, t)
+        return self.p._with(mean=_between(self.places, pairs, share) ** -2, shape=height**-2)
+
+    def velocities(self) -> Array:
+        share, climb = self._rates()
+        growth = np.sqrt(8) * share * self.steps[:, 0] / self.places[0]
+        return coordinates(self.p) * stacked(growth - 2 * climb, -2 * climb)
+
+
 class CauchyPaths(_HalfSpace):
     def __init__(self, p: Any, q: Any) -> None:
         super().__init__(p, q)

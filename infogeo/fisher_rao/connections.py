@@ -35,11 +35,13 @@ def _on_rows(divergence: Divergence, x: Array, y: Array) -> Array:
 def _steps(divergence: Divergence, x: Array) -> Array:
     """For each coordinate, a step over many of which the divergence is nearly quadratic."""
     steps, here = np.exp2(np.ceil(np.log2(np.maximum(np.abs(x), 1)))), x[:, None]
+    shares = 1, -1, 0.5, 0.0137  # the last shows up a step that has leapt a period or a bump
     for _ in range(1100):
         moves = steps[:, :, None] * np.eye(x.shape[1])
-        values = np.array([_on_rows(divergence, here, here + s * moves) for s in (1, -1, 0.5)])
-        up, down, half = values
+        values = np.array([_on_rows(divergence, here, here + s * moves) for s in shares])
+        up, down, half, short = values
         good = (np.abs(up - down) < 0.2 * up) & (np.abs(up - 4 * half) < 0.1 * up) & (up < 1)
+        good &= np.abs(up - short / shares[-1] ** 2) < 0.25 * up
         if good.all():
             return steps / 16
         steps = np.where(good, steps, steps / 2)
@@ -210,7 +212,10 @@ class Geometry:
             found = solve_ivp(rates, (0, 1), start.ravel(), "DOP853", [1], rtol=1e-9, atol=floors)
             if found.success:
                 return np.reshape(found.y, start.shape)
-        raise ValueError("The geodesic reaches the edge of the domain before unit time.")
+        raise ValueError(
+            "The geodesic reaches the edge of the domain before unit time, or the metric is too "
+            "ill-conditioned in these coordinates to follow it."
+        )
 
     def geodesic(self, x: ArrayLike, v: ArrayLike) -> Array:
         """Where the geodesic that leaves x with velocity v is after unit time."""

@@ -9,11 +9,33 @@ from scipy.integrate import cubature
 
 from infogeo._checks import Array, Result, as_real, check_choice
 from infogeo._differences import jacobian
+from infogeo.families import Independent, Repeated
+from infogeo.families.closed_form import ClosedForm
 from infogeo.families.domains import REAL
 from infogeo.families.fields import positive_number
+from infogeo.families.transformed import Transformed
 from infogeo.fisher_rao._charts import from_usual, usual_coordinates
 from infogeo.fisher_rao.connections import Geometry
 from infogeo.fisher_rao.rao import check_members
+
+
+def _inverse_information(p: Any) -> Array:
+    """From the members' own parameters where it can be, since η may have lost their digits."""
+    if isinstance(p, Transformed):
+        return _inverse_information(p._base)
+    if isinstance(p, Repeated | Independent):
+        parts = (
+            p._factors if isinstance(p, Independent) else [p._copies[..., i] for i in range(p.dim)]
+        )
+        blocks = [_inverse_information(part) for part in parts]
+        ends = np.cumsum([block.shape[-1] for block in blocks])
+        found = np.zeros((*p.batch_shape, ends[-1], ends[-1]))
+        for end, block in zip(ends, blocks, strict=True):
+            found[..., end - block.shape[-1] : end, end - block.shape[-1] : end] = block
+        return found
+    if isinstance(p, ClosedForm):
+        return p[..., None]._inverse_fisher_times(np.eye(p.manifold.dim))
+    return p.family.manifold.dual_metric(p.expectation)
 
 
 @np.errstate(all="ignore")
@@ -36,8 +58,8 @@ def information(
     if coordinates == "natural":
         return p.fisher_information()
     if coordinates == "expectation":
-        found = p.family.manifold.dual_metric(p._wide.expectation)
-        return p._result(found, found.shape)
+        found = _inverse_information(p._wide)
+        return p._result(found, p.batch_shape + found.shape[-2:])
     blank, flat = p.family._blank, p._flat(p.batch_shape)
 
     def kl(x: Array, y: Array) -> Array:
@@ -73,6 +95,12 @@ def _products(logpdf: Callable[[Array, Array], Array], theta: Array, x: Array) -
     for _ in range(1000):
         changes = np.abs([at(theta + sign * np.diag(steps)) - here for sign in (1, -1)])
         good = (changes[..., matters] < 0.1 + 0.01 * np.abs(here[matters])).all(axis=(0, 2))
+        # A step may have leapt a period or a bump. Then a far shorter one sees another slope.
+        long, short = (
+            jacobian(at, theta[None], steps[None] * s, 1)[0][:, matters] for s in (1, 1.37e-4)
+        )
+        noise = 1e-10 * (1 + np.abs(here[matters]).max()) / steps
+        good &= np.abs(long - short).max(axis=1) <= 0.05 * np.abs(short).max(axis=1) + noise
         if good.all():
             break
         steps = np.where(good, steps, steps / 4)
@@ -113,6 +141,9 @@ def model_information(
         terms = masses * _products(logpdf, point, x).reshape(len(x), -1) if masses.any() else 0
         return np.hstack([masses, np.where(masses > 0, terms, np.zeros(2 * point.size**2))])
 
+    def on_column(x: Array) -> Array:
+        return weighted(x[:, 0])
+
     if sample is not None:
         products = _products(logpdf, point, np.asarray(sample))
         both, mass = products.mean(axis=0), 1.0
@@ -123,7 +154,7 @@ def model_information(
         else:
             limits = np.reshape(interval, (2, 1))
             settings: Any = {"rtol": 1e-9, "atol": 1e-12, "max_subdivisions": 200}
-            found = cubature(lambda x: weighted(x[:, 0]), *limits, **settings)
+            found = cubature(on_column, *limits, **settings)
             sums, errors = found.estimate, found.error
         both, mass = sums[1:].reshape(2, point.size, -1), sums[0]
         error = errors[1 : 1 + point.size**2].reshape(point.size, -1)
@@ -161,6 +192,8 @@ def cramer_rao_bound(
     if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
         raise ValueError(f"information has shape {matrix.shape}, but must be square.")
     rows = np.eye(matrix.shape[-1]) if jacobian is None else _finite(jacobian, "jacobian")
+    if rows.shape[-1:] != matrix.shape[-1:]:
+        raise ValueError(f"jacobian has shape {rows.shape}, but needs a column for each parameter.")
     sizes = np.abs(np.einsum("...ii->...i", matrix))
     units = np.where(sizes > 0, sizes**-0.5, 1)[..., None, :]
     scaled = matrix * units * units.mT
@@ -174,8 +207,8 @@ def cramer_rao_bound(
         way = np.broadcast_to(vectors * units.mT, (*blind.shape[:-2], *matrix.shape[-2:]))
         direction = way[*batch, :, column] / np.abs(way[*batch, :, column]).max()
         raise ValueError(
-            f"The information is singular along {direction.round(6)}, so nothing that changes that "
-            "way has an unbiased estimator. Pass the jacobian of functions that do not."
+            f"The information is singular along {direction}, to 11 digits, so nothing that changes "
+            "that way has an unbiased estimator. Pass the jacobian of functions that do not."
         )
     kept = np.where(is_null, 0, parts / values[..., None, :])
     return kept @ parts.mT / positive_number(n, "n")

@@ -179,10 +179,14 @@ def frechet_mean(
                 return Step(trial, trial[1], np.sqrt(trial[3] / trial[1]))
         raise ValueError(f"The mean cannot be found to tol={tol:g}. Try a larger one.")
 
-    # Running means along geodesics come close, and leave any edge that they can.
-    start, total = wide[0], shares[0]
-    for member, share in zip(wide[1:8], shares[1:8], strict=True):
-        start, total = geodesic(start, member, share / (total + share))._wide, total + share
+    # Means of pairs along geodesics come close, and leave any edge that they can.
+    means, totals = wide, shares
+    while len(totals) > 1:
+        first, second = np.arange(0, len(totals), 2), np.arange(1, len(totals) + 1, 2) % len(totals)
+        sums = totals[first] + totals[second]
+        means, totals = geodesic(means[first], means[second], totals[second] / sums)._wide, sums
+    if not np.isfinite(coordinates(start := means[0])).all():
+        raise ValueError("The members all lie on one edge of the family, where θ is infinite.")
     run = iterate(step, measure(start), name="frechet_mean", tol=tol, **options)
     point = run.after[0]._published(members._single)
     return FrechetMean(point=point, variance=float(run.after[1]), **run.report)

@@ -51,7 +51,7 @@ def fit_gaussian(
     tol: float = 1e-9,
     **options: Unpack[Options],
 ) -> GaussianFit:
-    """The normal q that minimises E_q[loss] - temperature * entropy, by structured natural gradient.
+    """The normal q that minimises E_q[loss] - temperature * entropy, by natural gradient.
 
     With a loss of minus the log of a joint density, that is variational Bayes. `gradient` takes
     rows of points and gives the loss's gradient at each. A `structure` of k keeps the first k rows
@@ -138,10 +138,12 @@ def xnes(
             best, least = centre + root @ z[0], lowest
         gains, axes = np.linalg.eigh((z.T * utilities) @ z)  # the utilities sum to 0
         after = centre + root @ (utilities @ z), root @ (axes * np.exp(rate / 2 * gains)) @ axes.T
-        if not np.abs(after[1]).max() < 1e150:
-            raise ValueError("The search grows without bound: fun seems to have no minimum.")
-        is_level = lowest == values[order[-1]] < np.inf  # rounding has left nothing to rank
-        return Step(after, least, 0 if is_level else np.linalg.norm(after[1], 2) / scale)
+        if not (width := np.linalg.norm(after[1], 2) / scale) < 1e100:
+            raise ValueError("The search grows without bound: fun is flat, or has no minimum.")
+        if lowest != values[order[-1]]:
+            return Step(after, least, width)
+        # With nothing to rank, a narrow search has met rounding, and a wide one a plateau.
+        return Step((centre, 1.5 * root), least, 0 if width < 1e-3 else width)
 
     options.setdefault("max_iter", 1000 + 100 * d**2)
     run = iterate(generation, (start, scale * np.eye(d)), name="xnes", tol=tol, **options)

@@ -24,7 +24,9 @@ def as_scipy_result(x: Any, fun: float, report: dict[str, Any], **more: Any) -> 
     success = report["converged"]
     message = "The residual is within tol." if success else "It stopped before reaching tol."
     scipys = {"nit": report["n_iter"], "success": success, "status": int(not success)}
-    return OptimizeResult(x=x, fun=fun, message=message, **scipys, **report, **more)
+    result: Any = OptimizeResult()
+    result.update({"x": x, "fun": fun, "message": message} | scipys | report | more)
+    return result
 
 
 def _mirror(manifold: BregmanManifold) -> Mover:
@@ -44,8 +46,12 @@ def _preconditioned(metric: Any, metric_times: Any, damping: float) -> Mover:
             product = LinearOperator(shape, lambda v: metric_times(x, v) + damping * v, dtype=float)
             direction = cg(product, gradient, rtol=1e-8)[0]
         else:
+            if np.shape(matrix := metric(x)) != (len(x), len(x)):
+                raise ValueError(
+                    f"metric gave the shape {np.shape(matrix)}, but must give a matrix."
+                )
             try:
-                direction = np.linalg.solve(metric(x) + damping * np.eye(len(x)), gradient)
+                direction = np.linalg.solve(matrix + damping * np.eye(len(x)), gradient)
             except np.linalg.LinAlgError:
                 direction = np.full(len(x), np.nan)
         if not direction @ gradient >= 0:
@@ -86,14 +92,15 @@ def natural_gradient_descent(
     Examples
     --------
     >>> x = np.array([1.0, 2, 6])
+    >>> start = ig.families.Poisson(rate=50)
     >>> ig.learning.natural_gradient_descent(
-    ...     lambda p: -p.logpdf(x).mean(), ig.families.Poisson(rate=50), lambda p: -p.score(x).mean(0)
+    ...     lambda p: -p.logpdf(x).mean(), start, lambda p: -p.score(x).mean(axis=0)
     ... ).x.rate.round(8)
     np.float64(3.0)
     """
     longest, is_member = positive_number(step, "step"), isinstance(x0, Distribution)
     NON_NEGATIVE.check(np.asarray(real_parameter(damping, "damping")), "damping")
-    if sum(map(bool, (is_member, manifold, metric, metric_times))) != 1:
+    if is_member + sum(each is not None for each in (manifold, metric, metric_times)) != 1:
         raise TypeError("Give just one of: a member as x0, manifold, metric and metric_times.")
     start = np.array(coordinates(x0._wide) if is_member else as_real(x0, "x0"), np.float64)
     REAL.check(start, "x0")
@@ -137,6 +144,11 @@ def natural_gradient_descent(
                 there = value(moved := move(length))
             except ValueError:
                 length /= 2
+                continue
+            if not gradient.any() or (length > tried and slope(moved) @ (x - moved) < 0):
+                return Step(state, here, 0)  # the minimum is within rounding
+            if length >= tried and (moved == x).all():
+                length *= 64
                 continue
             fall = gradient @ (x - moved)
             norm = np.sqrt(abs(fall) / length)

@@ -79,7 +79,7 @@ class Perceptron:
     def layered_step(
         self, X: Array, labels: Array, alpha: float, rate: float, damping: float
     ) -> None:
-        """By each layer's relative information E[ν x xᵀ], with ν averaged over its units."""
+        """By each layer's relative information E[variance x xᵀ], averaged over its units."""
         inputs, logs = self.forward(X)
         p, self.steps = np.exp(logs), self.steps + 1
         gradients = self._gradients(inputs, p - np.eye(p.shape[1])[labels], alpha)
