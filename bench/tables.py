@@ -17,6 +17,8 @@ def grouped(cases: Cases) -> Iterable[tuple[tuple[str, ...], dict[str, float]]]:
 
 
 def duration(seconds: float) -> str:
+    if seconds > 0.9995:
+        return f"{seconds:.3g} s"
     return f"{seconds * 1e3:.3g} ms" if seconds > 1e-4 else f"{seconds * 1e6:.2f} µs"
 
 

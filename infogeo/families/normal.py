@@ -14,6 +14,7 @@ from infogeo.families.exponential import ExponentialFamily, Moments, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, positive_number
 from infogeo.families.transformed import Transformed
+from infogeo.manifolds.potential import dot
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
