@@ -214,6 +214,23 @@ def test_the_simplex_has_constant_curvature(alpha):
     assert_allclose(found, (1 - alpha**2) / 4, atol=1e-6)
 
 
+def test_the_distance_of_a_metric_of_ones_own():
+    geometry = fr.Geometry.from_metric(lambda x: np.diag([1, 2]) / x[:, 1, None, None] ** 2)
+    assert_allclose(geometry.distance([0, 1], [[2, 0.5], [0, 1]]), [2.6124004675, 0], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        f.Normal(mean=[1e4, 1e4 + 1], variance=[1, 2]),
+        f.MultivariateNormal(mean=HAN_PARK.mean + 1e4, covariance=HAN_PARK.covariance),
+    ],
+    ids=["one", "two"],
+)
+def test_the_exponential_map_far_from_the_origin(pair):
+    assert fr.exp_map(pair[0], fr.log_map(*pair)).kl_divergence(pair[1]) < 1e-12
+
+
 def test_dual_transports_keep_inner_products():
     family, x, v, a, b = f.Gamma.family, np.array([1.5, -2]), [0.3, 0.2], [1, 2], [-1, 0.5]
     e, m, middle = (fr.Geometry.of_family(family, alpha) for alpha in (1, -1, 0))

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.integrate import solve_ivp
+from scipy.integrate import solve_bvp, solve_ivp
 
 from infogeo._checks import Array, as_real, real_parameter
 from infogeo._differences import jacobian
@@ -224,3 +224,36 @@ class Geometry:
     def parallel_transport(self, x: ArrayLike, v: ArrayLike, w: ArrayLike) -> Array:
         """w, carried to the end of that geodesic."""
         return self._at(lambda *rows: self._flow(*rows)[:, 2], x=x, v=v, w=w)
+
+    def _aim(self, x: Array, y: Array) -> Array:
+        """The first velocity of a geodesic between two points, by collocation."""
+        d, times = len(x), np.linspace(0, 1, 17)
+
+        def rates(_: Array, state: Array) -> Array:
+            symbols, v = self._symbols(state[:d].T.copy()), state[d:]
+            return np.vstack([v, -np.einsum("nijk,in,jn->kn", symbols, v, v)])
+
+        def misses(start: Array, end: Array) -> Array:
+            return np.append(start[:d] - x, end[:d] - y)
+
+        line = np.vstack([x[:, None] + np.outer(y - x, times), np.outer(y - x, np.ones(17))])
+        with suppress(ValueError):
+            found: Any = solve_bvp(rates, misses, times, line, tol=1e-6, max_nodes=2000)
+            v = found.y[d:, 0]
+            miss = self._flow(x[None], v[None])[0, 0] - y if found.success else np.nan * y
+            first, last = self._metric(np.stack([x, y]))
+            if miss @ last @ miss <= 1e-10 * (v @ first @ v):
+                return v
+        raise ValueError(f"No geodesic was found from {x} to {y}. Try nearer points.")
+
+    def distance(self, x: ArrayLike, y: ArrayLike) -> Array:
+        """The metric's own, pair by pair. Each geodesic is checked by following it again.
+
+        For a family, `fisher_rao.distance` is far faster, and reaches further.
+        """
+
+        def lengths(x: Array, y: Array) -> Array:
+            v = np.array(list(map(self.from_metric(self._metric)._aim, x, y)))
+            return np.sqrt(np.einsum("ni,nij,nj->n", v, self._metric(x), v))
+
+        return self._at(lengths, x=x, y=y)

@@ -11,16 +11,27 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo import _matrices
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, Result, as_real
 from infogeo._iteration import Options, Report, Step, iterate
-from infogeo.families import Cauchy, Distribution, MultivariateNormal
+from infogeo.families import (
+    Cauchy,
+    Distribution,
+    Independent,
+    IsotropicNormal,
+    MultivariateNormal,
+    Repeated,
+)
 from infogeo.families.domains import NON_NEGATIVE, UNIT_INTERVAL
+from infogeo.families.exponential import joined
+from infogeo.families.transformed import Transformed
 from infogeo.fisher_rao._charts import coordinates, members_at
 from infogeo.fisher_rao._choice import cost_of_a_path, paths_between
 from infogeo.fisher_rao._lift import NormalPaths
 from infogeo.fisher_rao.connections import Geometry
 from infogeo.manifolds._arguments import broadcast_batches
+from infogeo.manifolds.potential import dot
 
 
 def check_members(**given: Any) -> None:
@@ -129,8 +140,29 @@ def log_map(p: Any, q: Any) -> Result:
 def exp_map(p: Any, v: ArrayLike) -> Any:
     """Where the geodesic that leaves p with velocity v is after unit time, by integration."""
     check_members(p=p)
-    end = Geometry.of_family(p.family).geodesic(coordinates(p._wide), v)
-    return members_at(p.family._blank, end)._published(p._single)
+    velocity = np.asarray(as_real(v, "v"), np.float64)
+    if velocity.shape[-1:] != (_dim(p),):
+        raise ValueError(f"v has shape {velocity.shape}, but must end in {_dim(p)} coordinates.")
+    return _followed(p._wide, velocity)._published(p._single)
+
+
+def _followed(p: Any, v: Array) -> Any:
+    """Normals are moved to the origin first, since θ is ill-conditioned far from it."""
+    if isinstance(p, Transformed):
+        return p._from_base(_followed(p._base, v))
+    if isinstance(p, Repeated):
+        return p._of(_followed(p._copies, p._by_copy(v)))
+    if isinstance(p, Independent):
+        return p._of(list(map(_followed, p._factors, p._coordinates(v))))
+    geometry = Geometry.of_family(p.family)
+    if not isinstance(p, IsotropicNormal | MultivariateNormal):
+        return members_at(p, geometry.geodesic(coordinates(p), v))
+    first, second = np.split(v, [p.mean.shape[-1]], axis=-1)
+    is_full = isinstance(p, MultivariateNormal)
+    pull = dot(_matrices.unpack(second), p.mean[..., None, :]) if is_full else second * p.mean
+    start = coordinates(p._with(**p._values | {"mean": 0 * p.mean}))
+    end = members_at(p, geometry.geodesic(start, joined(first + 2 * pull, second)))
+    return p._with(**end._values | {"mean": end.mean + p.mean})
 
 
 @dataclass(frozen=True, kw_only=True)
