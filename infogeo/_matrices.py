@@ -40,6 +40,10 @@ def diagonal(matrices: Array) -> Array:
     return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
+def apply(matrices: Array, vectors: Array) -> Array:
+    return np.einsum("...ij,...j->...i", matrices, vectors, optimize=matrices.ndim == 2)
+
+
 def symmetrized(matrices: Array) -> Array:
     return np.asarray(matrices / 2 + matrices.mT / 2)
 

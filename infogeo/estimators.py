@@ -379,9 +379,8 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         NON_NEGATIVE.check(np.asarray(real_parameter(self.alpha, "alpha")), "alpha")
         rate = positive_number(self.learning_rate, "learning_rate")
         self.n_seen_ = len(X) if is_all else self.n_seen_ + len(X)
-        rate *= min(
-            len(X) / min(size, self.n_seen_ if is_exact else size), 1
-        )  # few rows say little
+        full = min(size, self.n_seen_) if is_exact else size
+        rate *= min(len(X) / full, 1)  # few rows say little
         settings = self.alpha, rate, positive_number(damping, "damping")
         with one_blas_thread():
             for rows in np.array_split(self.generator_.permutation(len(X)), -(-len(X) // size)):

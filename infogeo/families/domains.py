@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from infogeo import _matrices
-from infogeo._checks import Array, OutsideDomain
+from infogeo._checks import Array, OutsideDomain, as_real
 from infogeo._variants import core
 from infogeo.manifolds._arguments import refuse_unless
 from infogeo.manifolds.potential import EPS, throughout
@@ -152,3 +153,10 @@ def with_first(others: Array) -> Array:
 SIMPLEX = FixedSum("be non-negative and sum to 1", NON_NEGATIVE, 1)
 SPHERE = Sphere()
 POSITIVE_DEFINITE = PositiveDefinite()
+
+
+def finite_array(value: ArrayLike, name: str) -> Array:
+    """In float64. It may share memory with the argument."""
+    array = np.asarray(as_real(value, name), np.float64)
+    REAL.check(array, name)
+    return array

@@ -25,10 +25,6 @@ def _outer(x: Array, y: Array) -> Array:
     return x[..., :, None] * y[..., None, :]
 
 
-def _apply(matrices: Array, vectors: Array) -> Array:
-    return np.einsum("...ij,...j->...i", matrices, vectors, optimize=matrices.ndim == 2)
-
-
 class MultivariateNormal(ClosedForm):
     """t = (x, xxᵀ), and θ = (precision @ mean, -precision/2), with the matrices packed.
 
@@ -104,7 +100,9 @@ class MultivariateNormal(ClosedForm):
 
     def _fisher_times(self, v: Array) -> Array:
         matrix = unpack(v[..., self.dim :])
-        first = _apply(self.covariance, v[..., : self.dim] + 2 * _apply(matrix, self.mean))
+        first = _matrices.apply(
+            self.covariance, v[..., : self.dim] + 2 * _matrices.apply(matrix, self.mean)
+        )
         second = symmetrized(_outer(first, self.mean)) + self.covariance @ matrix @ self.covariance
         return joined(first, 2 * pack(second))
 
@@ -134,7 +132,7 @@ class MultivariateNormal(ClosedForm):
         return centred_skew(self, other, a, b)
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
-        return self.mean + _apply(self._root, rng.standard_normal((*shape, self.dim)))
+        return self.mean + _matrices.apply(self._root, rng.standard_normal((*shape, self.dim)))
 
     def _sigma_points(self) -> tuple[Array, Array]:
         return axis_points(self.mean, self._root)

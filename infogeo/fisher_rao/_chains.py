@@ -125,8 +125,8 @@ class ChainPaths(Paths):
         # For the closest pairs Jeffreys' divergence is the square, and has more digits.
         lengths, pairs = np.sqrt(self.p._kl(self.q) + self.q._kl(self.p)), np.arange(len(self.ends))
         halfway = self._speeds(np.array(0.5), pairs)
-        is_close = (np.abs(halfway - lengths) <= 1e-10 * lengths) & (lengths < 1e-4)
-        pairs = pairs[~(is_close | ((halfway == 0) & (lengths < 1e-4)))]
+        agrees = (np.abs(halfway - lengths) <= 1e-10 * lengths) | (halfway == 0)
+        pairs = pairs[~(agrees & (lengths < 1e-4))]
         if not len(pairs):
             return lengths
         for end, members in enumerate([self.p[pairs], self.q[pairs]]):

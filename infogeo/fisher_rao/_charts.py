@@ -10,6 +10,10 @@ from infogeo.families.domains import FixedSum, PositiveDefinite, Sphere
 from infogeo.families.exponential import stacked
 
 
+def dimension(members: Any) -> int:
+    return 2 if isinstance(members, Cauchy) else members.family.manifold.dim
+
+
 def coordinates(members: Any) -> Array:
     if isinstance(members, Cauchy):
         return stacked(members.location, members.scale)

@@ -9,6 +9,7 @@ from infogeo._checks import Array
 from infogeo.families.transformed import Transformed
 from infogeo.fisher_rao import _paths
 from infogeo.fisher_rao._chains import ChainPaths
+from infogeo.fisher_rao._charts import dimension
 from infogeo.fisher_rao._lift import NormalPaths
 from infogeo.fisher_rao._paths import Paths
 
@@ -23,7 +24,7 @@ def paths_between(p: Any, q: Any) -> Paths:
 
 def cost_of_a_path(blank: Any) -> int:
     """Roughly, in numbers held."""
-    kind, dim = _kind(blank), 2 if isinstance(blank, f.Cauchy) else blank.family.manifold.dim
+    kind, dim = _kind(blank), dimension(blank)
     if kind is _Borrowed:
         return cost_of_a_path(blank._base)
     if kind is _Product:

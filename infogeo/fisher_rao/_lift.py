@@ -15,10 +15,6 @@ from infogeo.fisher_rao._paths import Paths
 from infogeo.manifolds.potential import dot
 
 
-def _apply(matrices: Array, vectors: Array) -> Array:
-    return (matrices @ vectors[..., None])[..., 0]
-
-
 class NormalPaths(Paths):
     """In the frames' coordinates the start is standard, and the end has independent entries."""
 
@@ -28,7 +24,9 @@ class NormalPaths(Paths):
         relative = np.linalg.solve(roots, np.linalg.cholesky(q.covariance))
         turns, self.deviations, _ = np.linalg.svd(relative)
         self.frames, self.dim = roots @ turns, p.mean.shape[-1]
-        self.means = _apply(turns.mT, np.linalg.solve(roots, (q.mean - p.mean)[..., None])[..., 0])
+        self.means = _matrices.apply(
+            turns.mT, np.linalg.solve(roots, (q.mean - p.mean)[..., None])[..., 0]
+        )
         self.upper = np.triu_indices(self.dim, 1)
         sizes = np.sqrt(1 + self.deviations**2 + self.means**2)
         self.units = sizes[:, self.upper[0]] * sizes[:, self.upper[1]]
@@ -60,7 +58,7 @@ class NormalPaths(Paths):
         inverses = np.tile(np.eye(skews.shape[1]), (len(pairs), 1, 1))
         lengths = np.ones(len(pairs))
         for _ in range(3000):
-            moves = -lengths[pairs, None] * _apply(inverses[pairs], slopes[pairs])
+            moves = -lengths[pairs, None] * _matrices.apply(inverses[pairs], slopes[pairs])
             falls = -dot(moves, slopes[pairs])
             goes_on = (falls > 1e-18 * squares[pairs] + 1e-30) & (lengths[pairs] > 1e-12)
             pairs, moves, falls = pairs[goes_on], moves[goes_on], falls[goes_on]
@@ -75,7 +73,7 @@ class NormalPaths(Paths):
             own, s = pairs[good], moves[good]
             y = trial[1][good] - slopes[own]
             bends = dot(s, y)[:, None]
-            scaled, image = np.where(bends > 0, s / bends, 0), _apply(inverses[own], y)
+            scaled, image = np.where(bends > 0, s / bends, 0), _matrices.apply(inverses[own], y)
             left = (bends + dot(y, image)[:, None]) * scaled / 2 - image
             update = left[:, :, None] * scaled[:, None]
             inverses[own] += update + update.mT
@@ -96,7 +94,7 @@ class NormalPaths(Paths):
         d, vectors = self.dim, self.shortest[1][pairs]
         first, middle, last = vectors[:, :d], vectors[:, d], vectors[:, -d:]
         up, down = first * rising[:, None], last * falling[:, None]
-        return up @ first.mT + down @ last.mT, _apply(up + down, middle)
+        return up @ first.mT + down @ last.mT, _matrices.apply(up + down, middle)
 
     def at(self, pairs: Array, t: Array) -> Any:
         # Far along a long path the precision would cancel, so that part comes from the other end.
@@ -112,13 +110,15 @@ class NormalPaths(Paths):
         change, shift = self._top_rows(pairs, np.expm1(logs), np.expm1(-logs))
         spread = frames @ np.linalg.inv(np.eye(self.dim) + change)
         covariance = _matrices.symmetrized(spread @ frames.mT)
-        return self.p._with(mean=self.p.mean[pairs] + _apply(spread, shift), covariance=covariance)
+        return self.p._with(
+            mean=self.p.mean[pairs] + _matrices.apply(spread, shift), covariance=covariance
+        )
 
     def velocities(self) -> Array:
         change, shift = self._top_rows(slice(None), self.shortest[0], -self.shortest[0])
         back = np.linalg.inv(self.frames)
         precision = back.mT @ change @ back
-        first = _apply(back.mT, shift) + _apply(precision, self.p.mean)
+        first = _matrices.apply(back.mT, shift) + _matrices.apply(precision, self.p.mean)
         return joined(first, _matrices.pack(precision, -0.5))
 
     def lower_bounds(self) -> Array:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import solve_bvp, solve_ivp
 
-from infogeo._checks import Array, as_real, real_parameter
+from infogeo._checks import Array, real_parameter
 from infogeo._differences import jacobian
 from infogeo.families import Cauchy
-from infogeo.families.domains import REAL
+from infogeo.families.domains import finite_array
 from infogeo.families.family import as_family
 from infogeo.fisher_rao._charts import members_at
 
@@ -149,9 +149,8 @@ class Geometry:
 
     @np.errstate(all="ignore")
     def _at(self, field: Callable[..., Array], **given: ArrayLike) -> Array:
-        arrays = [np.asarray(as_real(value, name), np.float64) for name, value in given.items()]
+        arrays = [finite_array(value, name) for name, value in given.items()]
         for name, array in zip(given, arrays, strict=True):
-            REAL.check(array, name)
             if not array.size or not array.ndim or array.shape[-1] != arrays[0].shape[-1]:
                 raise ValueError(f"{name} has shape {array.shape}: its last axis is coordinates.")
         *batch, dim = np.broadcast_shapes(*[array.shape for array in arrays])

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import cubature
 
-from infogeo._checks import Array, Result, as_real, check_choice
+from infogeo._checks import Array, Result, check_choice
 from infogeo._differences import jacobian
 from infogeo.families import Independent, Repeated
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.domains import REAL
+from infogeo.families.domains import finite_array
 from infogeo.families.fields import positive_number
 from infogeo.families.transformed import Transformed
 from infogeo.fisher_rao._charts import from_usual, usual_coordinates
@@ -78,12 +78,6 @@ class Estimate(NamedTuple):
     error: Array
 
 
-def _finite(value: ArrayLike, name: str) -> Array:
-    array = np.asarray(as_real(value, name), np.float64)
-    REAL.check(array, name)
-    return array
-
-
 def _products(logpdf: Callable[[Array, Array], Array], theta: Array, x: Array) -> Array:
     """For each observation, the square of the score by fine differences and by coarse ones."""
 
@@ -132,7 +126,7 @@ def model_information(
     >>> ig.fisher_rao.model_information(logistic, [1], interval=(-np.inf, np.inf)).matrix.round(8)
     array([[0.33333333]])
     """
-    point = _finite(theta, "theta").ravel()
+    point = finite_array(theta, "theta").ravel()
     if sum(each is not None for each in (outcomes, interval, sample)) != 1:
         raise TypeError("Give just one of outcomes, interval and sample.")
 
@@ -170,8 +164,8 @@ def model_information(
 
 def reparameterize(information: ArrayLike, jacobian: ArrayLike) -> Array:
     """The information in new coordinates, where jacobian[i, j] is ∂ old[i]/∂ new[j]."""
-    slopes = _finite(jacobian, "jacobian")
-    return slopes.mT @ _finite(information, "information") @ slopes
+    slopes = finite_array(jacobian, "jacobian")
+    return slopes.mT @ finite_array(information, "information") @ slopes
 
 
 @np.errstate(all="ignore")
@@ -188,10 +182,10 @@ def cramer_rao_bound(
     >>> ig.fisher_rao.cramer_rao_bound([[1, 1], [1, 1]], 10, jacobian=[[1, 1]]).round(9)
     array([[0.1]])
     """
-    matrix = _finite(information, "information")
+    matrix = finite_array(information, "information")
     if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
         raise ValueError(f"information has shape {matrix.shape}, but must be square.")
-    rows = np.eye(matrix.shape[-1]) if jacobian is None else _finite(jacobian, "jacobian")
+    rows = np.eye(matrix.shape[-1]) if jacobian is None else finite_array(jacobian, "jacobian")
     if rows.shape[-1:] != matrix.shape[-1:]:
         raise ValueError(f"jacobian has shape {rows.shape}, but needs a column for each parameter.")
     sizes = np.abs(np.einsum("...ii->...i", matrix))

@@ -16,7 +16,6 @@ from infogeo._blocks import over_blocks
 from infogeo._checks import Array, Result, as_real
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo.families import (
-    Cauchy,
     Distribution,
     Independent,
     IsotropicNormal,
@@ -26,7 +25,7 @@ from infogeo.families import (
 from infogeo.families.domains import NON_NEGATIVE, UNIT_INTERVAL
 from infogeo.families.exponential import joined
 from infogeo.families.transformed import Transformed
-from infogeo.fisher_rao._charts import coordinates, members_at
+from infogeo.fisher_rao._charts import coordinates, dimension, members_at
 from infogeo.fisher_rao._choice import cost_of_a_path, paths_between
 from infogeo.fisher_rao._lift import NormalPaths
 from infogeo.fisher_rao.connections import Geometry
@@ -40,10 +39,6 @@ def check_members(**given: Any) -> None:
             raise TypeError(f"{name} must be members of a family, as Categorical(probabilities=p).")
 
 
-def _dim(members: Any) -> int:
-    return 2 if isinstance(members, Cauchy) else members.family.manifold.dim
-
-
 def _by_blocks(work: Callable[[Any, Any, slice], Any], p: Any, q: Any) -> tuple[Any, list[Any]]:
     """The shape of all the pairs, and what `work` makes of each block of them, on threads."""
     check_members(p=p, q=q)
@@ -51,13 +46,10 @@ def _by_blocks(work: Callable[[Any, Any, slice], Any], p: Any, q: Any) -> tuple[
     first, second = p._flat(shape), q._flat(shape)
 
     def block(own: slice) -> tuple[list[Any]]:
-        return ([work(first[own], second[own], own)],)
-
-    def merge(parts: list[Any]) -> tuple[list[Any]]:
-        return ([each for (some,) in parts for each in some],)
+        return ([work(first[own], second[own], own)],)  # adding the blocks' lists joins them
 
     rows = max((1 << 16) // cost_of_a_path(p.family._blank), 1)
-    return shape, over_blocks(block, math.prod(shape), rows, merge)[0] if math.prod(shape) else []
+    return shape, over_blocks(block, math.prod(shape), rows)[0] if math.prod(shape) else []
 
 
 def distance(p: Any, q: Any) -> Result:
@@ -130,7 +122,7 @@ def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
 def log_map(p: Any, q: Any) -> Result:
     """The velocity at p of the geodesic that reaches q in unit time."""
     shape, parts = _by_blocks(lambda a, b, _: paths_between(a, b).velocities(), p, q)
-    velocities = np.vstack([np.zeros((0, _dim(p))), *parts]).reshape(*shape, _dim(p))
+    velocities = np.vstack([np.zeros((0, dimension(p))), *parts]).reshape(*shape, dimension(p))
     if not np.isfinite(velocities).all():
         raise ValueError("p is on the edge of its family, where θ is infinite.")
     return p._result(velocities, velocities.shape, q)
@@ -141,8 +133,10 @@ def exp_map(p: Any, v: ArrayLike) -> Any:
     """Where the geodesic that leaves p with velocity v is after unit time, by integration."""
     check_members(p=p)
     velocity = np.asarray(as_real(v, "v"), np.float64)
-    if velocity.shape[-1:] != (_dim(p),):
-        raise ValueError(f"v has shape {velocity.shape}, but must end in {_dim(p)} coordinates.")
+    if velocity.shape[-1:] != (dimension(p),):
+        raise ValueError(
+            f"v has shape {velocity.shape}, but must end in {dimension(p)} coordinates."
+        )
     return _followed(p._wide, velocity)._published(p._single)
 
 

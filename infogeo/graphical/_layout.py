@@ -96,10 +96,14 @@ class Layout:
         """A value for each variable, repeated for each of its states."""
         return np.repeat(values, self.sizes)
 
+    def maxima(self, values: Array) -> Array:
+        """For each variable, the greatest value of its states."""
+        return np.maximum.reduceat(values, self.offsets[:-1])
+
     def argmax(self, values: Array) -> Array:
         """For each variable, its first state with the greatest value."""
         starts = self.offsets[:-1]
-        best = np.flatnonzero(values == self.each(np.maximum.reduceat(values, starts)))
+        best = np.flatnonzero(values == self.each(self.maxima(values)))
         return best[np.searchsorted(best, starts)] - starts
 
 

@@ -12,6 +12,7 @@ from infogeo._checks import Array
 
 File: TypeAlias = str | os.PathLike[str]
 
+MOST_AXES = 60  # of a table; NumPy allows 64
 _NUMBER = re.compile(r"(\+?(\d+(\.\d*)?|\.\d+)|-0+(\.0*)?)([eE][+-]?\d+)?", re.ASCII)
 
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from infogeo._checks import Array, first_true
-from infogeo.graphical._tokens import File, Tokens
+from infogeo.graphical._tokens import MOST_AXES, File, Tokens
 from infogeo.graphical.factor_graph import FactorGraph
 
 # Commas and bars only separate, and a name may hold a slash that starts no comment.
@@ -17,7 +17,6 @@ _PATTERN = (
 )
 _MARKS = frozenset('{}()[];"')
 _MOST_ENTRIES = 1 << 27  # in all the tables, which `default` lets a small file fill
-_MOST_AXES = 60
 
 
 class _Reader(Tokens):
@@ -86,7 +85,7 @@ class _Reader(Tokens):
         scope = self.names("a variable", ")")
         if unknown := [name for name in scope if name not in self.states]:
             raise self.error(f"{unknown[0]!r} has not been declared.")
-        if not 0 < len(set(scope)) == len(scope) <= _MOST_AXES or scope[0] in self.tables:
+        if not 0 < len(set(scope)) == len(scope) <= MOST_AXES or scope[0] in self.tables:
             raise self.error(f"{scope} must be a new child and up to 59 distinct parents.")
         (child, *parents), shape = scope, [len(self.states[name]) for name in scope]
         self.entries += math.prod(shape)

@@ -77,8 +77,8 @@ def solve(
 ) -> Inference:
     model = model._snapshot()
     layout, unary = model._layout, model._unary(evidence)
-    possible, starts = unary > -np.inf, layout.offsets[:-1]
-    choices = np.add.reduceat(possible, starts)
+    possible = unary > -np.inf
+    choices = np.add.reduceat(possible, layout.offsets[:-1])
     if not choices.all():
         raise model._impossible(int(choices.argmin()))
     # A variable with one state left takes no part in the tree.
@@ -86,7 +86,7 @@ def solve(
     cliques = _cliques(layout, choices > 1, max_memory)
     if isinstance(model, SpinModel):
         layout = model.to_factor_graph()._layout
-    tops = np.maximum.reduceat(unary, starts)  # a huge field must not round the rest away
+    tops = layout.maxima(unary)  # a huge field must not round the rest away
     tree = core.graphs.JunctionTree(layout, unary - layout.each(tops), states, cliques)
     log_partition = tree.collect(False) + layout.constant + float(tops.sum())
     probabilities = possible.astype(np.float64)

@@ -108,7 +108,7 @@ def propagate(
 def _untied(logs: Logs, damping: float) -> Array | None:
     """Where variables tie, their best states need not go together. A slight tilt picks one set."""
     layout, beliefs = logs.layout, logs.beliefs
-    tops = layout.each(np.maximum.reduceat(beliefs, layout.offsets[:-1]))
+    tops = layout.each(layout.maxima(beliefs))
     if np.count_nonzero(beliefs > tops - 1e-8) == len(layout.sizes):
         return None
     unary = logs.unary + 1e-7 * np.random.default_rng(0).random(len(beliefs))

@@ -9,12 +9,10 @@ import numpy as np
 
 from infogeo._checks import check_choice
 from infogeo.graphical._layout import MOST
-from infogeo.graphical._tokens import File, Tokens
+from infogeo.graphical._tokens import MOST_AXES, File, Tokens
 from infogeo.graphical.factor_graph import FactorGraph
 from infogeo.graphical.results import Inference
 from infogeo.graphical.spins import SpinModel
-
-_MOST_AXES = 60  # NumPy allows 64
 
 
 def read_uai(path: File) -> FactorGraph:
@@ -28,7 +26,7 @@ def read_uai(path: File) -> FactorGraph:
         raise tokens.error(f"there are {sum(sizes):,} states; the limit is {MOST:,}.")
     graph, scopes = FactorGraph(sizes), []
     for factor in range(tokens.length("the number of factors")):
-        order = tokens.integer(f"the length of scope {factor}", 0, _MOST_AXES)
+        order = tokens.integer(f"the length of scope {factor}", 0, MOST_AXES)
         what = f"a variable of scope {factor}"
         scopes.append([tokens.integer(what, 0, count - 1) for _ in range(order)])
         if len(set(scopes[-1])) < order:

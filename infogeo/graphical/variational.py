@@ -144,14 +144,15 @@ def mean_field(
         return -logs.free_energy(strict)
 
     report = iterate(step, None, name="mean_field", tol=tol, **options).report
-    if bound() == -np.inf:  # a mild penalty left some chance of what is forbidden
+    if (least := bound()) == -np.inf:  # a mild penalty left some chance of what is forbidden
         logs.beliefs += 1e-9 * np.sin(np.arange(len(logs.beliefs)))  # this breaks ties
         engine.penalty = -1e280
         iterate(step, None, name=None, tol=tol, max_iter=100)
+        least = bound()
     return Inference(
         method="mean_field",
         model=logs.model,
         probabilities=logs.probabilities(),
-        _log_partition=bound(),
+        _log_partition=least,
         **report,
     )

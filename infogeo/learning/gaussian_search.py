@@ -7,17 +7,16 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, as_real, check_choice, count
+from infogeo._checks import Array, check_choice, count
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo.families import MultivariateNormal
-from infogeo.families.domains import REAL
+from infogeo.families.domains import finite_array
 from infogeo.families.fields import positive_number
 from infogeo.learning.natural_gradient import as_scipy_result
 
 
 def _read_vector(value: ArrayLike, name: str) -> Array:
-    vector = np.array(as_real(value, name), np.float64)
-    REAL.check(vector, name)
+    vector = finite_array(value, name).copy()
     if vector.ndim != 1 or not vector.size:
         raise ValueError(f"{name} has shape {vector.shape}, but must be a vector.")
     return vector

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from infogeo._checks import Array, as_real, real_parameter
 from infogeo._iteration import Options, Step, iterate
 from infogeo.families import Distribution
-from infogeo.families.domains import NON_NEGATIVE, REAL
+from infogeo.families.domains import NON_NEGATIVE, finite_array
 from infogeo.families.fields import positive_number
 from infogeo.fisher_rao._charts import coordinates, members_at
 from infogeo.manifolds.base import BregmanManifold
@@ -102,8 +102,7 @@ def natural_gradient_descent(
     NON_NEGATIVE.check(np.asarray(real_parameter(damping, "damping")), "damping")
     if is_member + sum(each is not None for each in (manifold, metric, metric_times)) != 1:
         raise TypeError("Give just one of: a member as x0, manifold, metric and metric_times.")
-    start = np.array(coordinates(x0._wide) if is_member else as_real(x0, "x0"), np.float64)
-    REAL.check(start, "x0")
+    start = finite_array(coordinates(x0._wide) if is_member else x0, "x0")
     if start.ndim != 1:
         raise ValueError("x0 must be one point.")
     calls = {"nfev": 0, "njev": 0}
