@@ -8,6 +8,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from infogeo._foreign import as_numpy
+
 Array: TypeAlias = NDArray[Any]
 Axis: TypeAlias = int | tuple[int, ...] | None
 Argument: TypeAlias = Literal["first", "second"]
@@ -21,16 +23,7 @@ class OutsideDomain(ValueError):
 
 def as_real(value: ArrayLike, name: str) -> Array:
     """View `value` as an array of real numbers. Only objects are converted."""
-    if type(value) is np.ndarray:
-        array = value
-    elif hasattr(value, "tocsr"):
-        raise TypeError(
-            f"{name} is sparse, which only pairwise and nearest accept. Pass {name}.toarray()."
-        )
-    elif isinstance(value, np.ndarray) and np.ma.is_masked(value):
-        raise TypeError(f"{name} has masked entries. Drop them, or pass {name}.filled(...).")
-    else:
-        array = np.asarray(value)
+    array = value if type(value) is np.ndarray else as_numpy(value, name)
     if array.dtype.kind in "fiub":
         return array
     if array.dtype.kind != "O":

@@ -4,6 +4,7 @@ These follow IEEE rules rather than refuse input: ``-inf`` adds nothing, ``inf``
 everything finite, and NaN spreads to its own slice.
 """
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from infogeo._checks import (
     first_true,
     gives_single,
 )
+from infogeo._foreign import is_lazy
+from infogeo._labels import match_labels
 from infogeo._variants import core
 
 
@@ -27,20 +30,36 @@ def _core_for(x: Array) -> Any:
     return core.single if x.dtype.char in "fe" else core.double
 
 
+def _lazy() -> Any:
+    return import_module("infogeo._lazy_log_sum_exp")
+
+
+def reduce_logs(
+    x: Array, weights: Array | None, axis: Axis, keepdims: bool, single: bool, plus: bool
+) -> Result:
+    if weights is None:
+        return _core_for(x).logsumexp(x, None, axis, keepdims, single, plus)
+    try:  # always in float64, because x + log(weights) may cancel
+        return core.double.logsumexp(x, weights, axis, keepdims, single, plus)
+    except OutsideDomain:
+        check_non_negative(weights=weights)
+        raise
+
+
 def _logsumexp(
     x: ArrayLike, axis: Axis, weights: ArrayLike | None, keepdims: bool, plus: bool
 ) -> Result:
+    if type(x) is np.ndarray and weights is None:
+        return reduce_logs(as_real(x, "x"), None, axis, keepdims, x.dtype.char in "fe", plus)
+    match_labels("...,...", x=x, weights=weights)
+    if is_lazy(x) or is_lazy(weights):
+        return _lazy().log_total(x, axis, weights, keepdims, plus)
     values = as_real(x, "x")
     if weights is None:
-        module = _core_for(values)
-        return module.logsumexp(values, None, axis, keepdims, module is core.single, plus)
+        return _logsumexp(values, axis, None, keepdims, plus)
     factors = as_real(weights, "weights")
     single = gives_single((x, values), (weights, factors))
-    try:  # always in float64, because x + log(weights) may cancel
-        return core.double.logsumexp(values, factors, axis, keepdims, single, plus)
-    except OutsideDomain:
-        check_non_negative(weights=factors)
-        raise
+    return reduce_logs(values, factors, axis, keepdims, single, plus)
 
 
 def logsumexp(
@@ -96,6 +115,8 @@ def softmax(x: ArrayLike, axis: Axis = None) -> Result:
     array([[0.5, 0.5],
            [0. , 1. ]])
     """
+    if is_lazy(x):
+        return _lazy().shares(softmax, x, axis, False)
     values = as_real(x, "x")
     return _core_for(values).softmax(values, axis, False, False)
 
@@ -108,6 +129,8 @@ def log_softmax(x: ArrayLike, axis: Axis = None) -> Result:
     >>> ig.log_softmax([0, -50])
     array([-1.92874985e-22, -5.00000000e+01])
     """
+    if is_lazy(x):
+        return _lazy().shares(log_softmax, x, axis, True)
     values = as_real(x, "x")
     return _core_for(values).softmax(values, axis, False, True)
 
@@ -130,6 +153,8 @@ def softmax_plus(theta: ArrayLike) -> Result:
     >>> ig.softmax_plus(np.log([2, 5]))
     array([0.25 , 0.625])
     """
+    if is_lazy(theta):
+        return _lazy().on_slices(softmax_plus, theta, "theta", -1)
     values = _coordinates(theta, "theta")
     return _core_for(values).softmax(values, -1, True, False)
 
@@ -145,6 +170,8 @@ def logit_plus(eta: ArrayLike) -> Result:
     >>> np.exp(ig.logit_plus([0.25, 0.625, 0]))
     array([2., 5., 0.])
     """
+    if is_lazy(eta):
+        return _lazy().on_slices(logit_plus, eta, "eta", -1)
     values = _coordinates(eta, "eta")
     try:
         return _core_for(values).logit_plus(values)

@@ -106,6 +106,10 @@ class Compiled(Builtin):
     ) -> Result:
         return sum_kernel(self._kernel, arrays, axis, keepdims, single)
 
+    def _partial_sums(self, arrays: tuple[Array, ...], axis: Axis) -> tuple[Array, Array]:
+        terms = self._reduce(arrays, axis, True, False)
+        return terms, np.zeros(terms.shape)
+
 
 class Flat(Compiled):
     """A Bregman divergence in some representation, so that its pairwise matrix factors.

@@ -22,15 +22,19 @@ def _canonical(matrix: Any, name: str) -> Any:
     return rows
 
 
+def check_matrix(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} has shape {shape}, but must be a matrix with one array in each "
+            f"row. For a single row, pass {name}.reshape(1, -1)."
+        )
+
+
 class Rows:
     def __init__(self, given: Any, name: str, normalize: bool, needs_probabilities: bool) -> None:
         stored_sparse = hasattr(given, "tocsr")
         matrix = given if stored_sparse else as_real(given, name)
-        if matrix.ndim != 2:
-            raise ValueError(
-                f"{name} has shape {matrix.shape}, but must be a matrix with one array in each "
-                f"row. For a single row, pass {name}.reshape(1, -1)."
-            )
+        check_matrix(matrix.shape, name)
         self.count, self.width = matrix.shape
         self.single = matrix.dtype.char in "fe"
         if stored_sparse:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from infogeo._blas import one_blas_thread
-from infogeo._checks import Argument, Array, check_choice
+from infogeo._checks import Argument, Array
 from infogeo._threads import run_steps
-from infogeo.divergences._rows import Rows, typical_row
+from infogeo.divergences._rows import Rows, check_matrix, typical_row
 from infogeo.divergences._tiles import Problem, Side
 
 if TYPE_CHECKING:
@@ -19,6 +19,20 @@ if TYPE_CHECKING:
 
 _TILE_SIDE = 512
 _BLOCK_SIZE = 1 << 21  # entries in a block of rows, at most
+
+
+def check_shapes(x: tuple[int, ...], y: tuple[int, ...]) -> None:
+    check_matrix(x, "X")
+    check_matrix(y, "Y")
+    if x[1] != y[1]:
+        raise ValueError(f"X has {x[1]} columns and Y has {y[1]}, but they must agree.")
+
+
+def check_neighbours(k: int, candidates: int) -> None:
+    if not (isinstance(k, numbers.Integral) and 1 <= k <= candidates):
+        raise ValueError(
+            f"k is {k!r}, but must be from 1 to the number of rows of Y, {candidates}."
+        )
 
 
 def _cut(count: int, most: float) -> list[slice]:
@@ -33,9 +47,7 @@ class _Sweep:
     """The matrix D(first[i], second[j]), of which only a few tiles exist at a time."""
 
     def __init__(self, divergence: "Divergence", x: Rows, y: Rows, argument: Argument) -> None:
-        check_choice(argument, "argument", "first", "second")
-        if x.width != y.width:
-            raise ValueError(f"X has {x.width} columns and Y has {y.width}, but they must agree.")
+        check_shapes(x.matrix.shape, y.matrix.shape)
         self.transposed = argument == "first"
         self.first, self.second = first, second = (y, x) if self.transposed else (x, y)
         single = x.single and y.single
@@ -119,10 +131,7 @@ def nearest(
     queries, candidates = (
         sweep.problem.shape[1::-1] if sweep.transposed else sweep.problem.shape[:2]
     )
-    if not (isinstance(k, numbers.Integral) and 1 <= k <= candidates):
-        raise ValueError(
-            f"k is {k!r}, but must be from 1 to the number of rows of Y, {candidates}."
-        )
+    check_neighbours(k, candidates)
     values = np.full((queries, k), np.inf, sweep.tiles.dtype)
     indices = np.full((queries, k), -1, np.int64)
     locks: dict[int, threading.Lock] = {}

@@ -1,6 +1,7 @@
 """What every divergence inherits from its term."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,10 +19,18 @@ from infogeo._checks import (
     first_true,
     gives_single,
 )
+from infogeo._foreign import is_lazy
+from infogeo._labels import match_labels
 from infogeo._variants import core
 from infogeo.divergences import _search, _sparse, _tiles
 from infogeo.divergences._numerical import numerical_slope
 from infogeo.divergences._totals import divisors, in_slabs, require_probabilities
+
+
+def _lazy_route(subscripts: str, **arguments: Any) -> Any:
+    """The module for Dask's arrays, if there is one among these. Labels are checked either way."""
+    match_labels(subscripts, **arguments)
+    return any(map(is_lazy, arguments.values())) and import_module("infogeo.divergences._lazy")
 
 
 def as_pair(p: ArrayLike, q: ArrayLike) -> tuple[Array, Array, bool]:
@@ -119,6 +128,8 @@ class Divergence:
         array([ 0.5, -1. ,  1. ])
         """
         check_choice(argument, "argument", "first", "second")
+        if lazy := _lazy_route("...,...", p=p, q=q):
+            return lazy.gradient(self, p, q, argument, axis, normalize)
         first, second, single = as_pair(p, q)
         try:
             arrays = self._operands(first, second, axis, normalize)
@@ -144,19 +155,25 @@ class Divergence:
         self, X: Any, Y: Any = None, *, argument: Argument = "second", normalize: bool = False
     ) -> Array:
         """The divergence between every row of X and every row of Y; see `infogeo.pairwise`."""
-        return _search.pairwise(self, X, Y, argument, normalize)
+        check_choice(argument, "argument", "first", "second")
+        return (_lazy_route("ik,jk", X=X, Y=Y) or _search).pairwise(self, X, Y, argument, normalize)
 
     def nearest(
         self, X: Any, Y: Any, k: int = 1, *, argument: Argument = "second", normalize: bool = False
     ) -> tuple[Array, Array]:
         """The k rows of Y that are nearest to each row of X; see `infogeo.nearest`."""
-        return _search.nearest(self, X, Y, k, argument, normalize)
+        check_choice(argument, "argument", "first", "second")
+        return (_lazy_route("ik,jk", X=X, Y=Y) or _search).nearest(
+            self, X, Y, k, argument, normalize
+        )
 
     # The rest is for the library's own subclasses.
 
     def _evaluate(
         self, p: ArrayLike, q: ArrayLike, axis: Axis, keepdims: bool, normalize: bool
     ) -> Result:
+        if lazy := _lazy_route("...,...", p=p, q=q):
+            return lazy.evaluate(self, p, q, axis, keepdims, normalize)
         first, second, single = as_pair(p, q)
 
         def reduce(p: Array, q: Array, keepdims: bool) -> Result:
@@ -193,19 +210,34 @@ class Divergence:
         result = core.double.sum_terms(self._formula(), arrays, axis, keepdims, single)
         if result.min(initial=0) >= 0:
             return result
+        return self._from_sums(result, self._sizes(arrays, axis, keepdims))
+
+    def _sizes(self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool) -> Result:
+        """How large the sums would be, on this scale, if nothing in a term cancelled."""
 
         def size(p: Array, _q: Array) -> Array:
-            """How large a term would be, on this scale, if nothing in it cancelled."""
             return np.nan_to_num(np.abs(self._terms(p, p / 2)), posinf=0)
 
         formula = blockwise(size, f"{type(self).__name__}.term")
-        plausible = result >= -1e-6 * core.double.sum_terms(formula, arrays, axis, keepdims, False)
+        return core.double.sum_terms(formula, arrays, axis, keepdims, False)
+
+    # Where a slice spans blocks, each gives two numbers: the sum of its terms, and another.
+
+    _merge_others: ClassVar[Any] = staticmethod(np.sum)
+
+    def _partial_sums(self, arrays: tuple[Array, ...], axis: Axis) -> tuple[Array, Array]:
+        terms = core.double.sum_terms(self._formula(), arrays, axis, True, False)
+        is_negative = terms.min(initial=0) < 0
+        return terms, self._sizes(arrays, axis, True) if is_negative else np.zeros(terms.shape)
+
+    def _from_sums(self, terms: Array, sizes: Array) -> Result:
+        plausible = terms >= -1e-6 * sizes
         if not plausible.all():
             raise ValueError(
-                f"The terms of {type(self).__name__} sum to {result[first_true(~plausible)]}, so "
+                f"The terms of {type(self).__name__} sum to {terms[first_true(~plausible)]}, so "
                 "it is not a divergence. On unnormalised arrays p log(p/q), say, needs - p + q."
             )
-        return np.maximum(result, 0)  # what is left below zero is the formula's rounding error
+        return np.maximum(terms, 0)  # what is left below zero is the formula's rounding error
 
     def _pairs(self, p: Array, q: Array, single: bool) -> Array:
         """The divergence along the last axis, of rows that have passed every check."""

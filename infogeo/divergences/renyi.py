@@ -14,6 +14,7 @@ from infogeo.divergences._compiled import Builtin, Compiled, log_ratio
 from infogeo.divergences._kernel import Kernel
 from infogeo.divergences.alpha_beta import LARGEST_INDEX, AlphaDivergence
 from infogeo.divergences.symmetric import TotalVariation
+from infogeo.log_sum_exp import logsumexp
 
 # An order that is as good as infinite, and exact to divide by.
 _ENDLESS = 2.0**200
@@ -104,17 +105,32 @@ class RenyiDivergence(Builtin):
     def _reduce(
         self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
     ) -> Result:
-        if self._inner is None:  # only equal arguments are beyond the log-sum-exp
-            values = np.where(TotalVariation()._reduce(arrays, axis, keepdims, False), np.nan, 0)
-        else:
-            values = self._from_inner(
-                self._inner._reduce(arrays, axis, keepdims, False), _LEAST_SUM
-            )
+        inner = self._inner_sums(arrays, axis, keepdims)
+        values = self._from_inner(inner, _LEAST_SUM)
         if math.isnan(values) if isinstance(values, float) else np.isnan(values).any():
             logs = core.double.log_moment(arrays, self._order - 1, axis, keepdims)
-            far = np.maximum(logs * (self._factor / (self._order - 1)), 0)
-            values = np.where(np.isnan(values), far, values)[()]
+            values = self._from_sums(inner, logs)
         return np.float32(values) if single else np.float64(values)
+
+    def _inner_sums(self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool) -> Result:
+        if self._inner is None:  # only equal arguments are beyond the log-sum-exp
+            return np.where(TotalVariation()._reduce(arrays, axis, keepdims, False), np.inf, 0)
+        return self._inner._reduce(arrays, axis, keepdims, False)
+
+    _merge_others = staticmethod(logsumexp)
+
+    def _partial_sums(self, arrays: tuple[Array, ...], axis: Axis) -> tuple[Array, Array]:
+        inner = self._inner_sums(arrays, axis, True)
+        if self._order == 1:
+            return inner, np.zeros(inner.shape)
+        return inner, core.double.log_moment(arrays, self._order - 1, axis, True)
+
+    def _from_sums(self, terms: Array, logs: Array) -> Result:
+        if self._order == 1:
+            return terms
+        values = self._from_inner(terms, _LEAST_SUM)
+        far = np.maximum(logs * (self._factor / (self._order - 1)), 0)
+        return np.where(np.isnan(values), far, values)[()]
 
     def _gradient(
         self, arrays: tuple[Array, ...], argument: Argument, axis: Axis, single: bool

@@ -3,8 +3,10 @@
 For a reference r amid the rows, D(x, c) = D(x, r) + D(r, c) - (x - r)·slope(c).
 """
 
+import copy
 from abc import ABC, abstractmethod
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +21,8 @@ from infogeo.projections._space import Points
 
 class Geometry(ABC):
     rows: Any  # float64, dense and C-ordered or else CSR
+    #: What was taken off the rows.
+    origin: Any = None
 
     @abstractmethod
     def slopes(self, centres: Array, reference: Array) -> Array: ...
@@ -30,8 +34,14 @@ class Geometry(ABC):
     def presented(self, centres: Array) -> Any:
         """In the form in which the rows were given."""
 
+    @cached_property
     def can_be_infinite(self) -> bool:
         return False
+
+    def with_rows(self, rows: Any) -> Self:
+        other = copy.copy(self)
+        other.rows = rows
+        return other
 
     def dense(self, index: Any) -> Array:
         rows = self.rows[index]
@@ -48,6 +58,12 @@ def read_matrix(X: Any) -> Any:
         return np.ascontiguousarray(rows, np.float64)
     rows.sum_duplicates()
     return rows
+
+
+def is_single(X: Any) -> bool:
+    """Whether results for this array, or table, are float32."""
+    dtypes = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    return all(str(dtype).endswith(("float32", "float16")) for dtype in dtypes)
 
 
 def entries(rows: Any) -> Array:
@@ -109,6 +125,7 @@ class Powers(Geometry):
             masses if self.power == 1 else np.log(masses) if self.power == 0 else masses**self.power
         )
 
+    @cached_property
     def can_be_infinite(self) -> bool:
         return self.has_zeros and self.degree <= self.power
 
@@ -146,6 +163,7 @@ class OnManifold(Geometry):
             raise ValueError("X must have its points along one batch axis.")
         REAL.check(self.rows, "The coordinates of X")
 
+    @cached_property
     def can_be_infinite(self) -> bool:
         return not np.isfinite(self.points.dual(self.side)).all()
 

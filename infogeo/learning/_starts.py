@@ -4,16 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from infogeo._blocks import over_blocks
 from infogeo._checks import Array
 from infogeo._iteration import iterate
 from infogeo.families import bayes
 from infogeo.learning import _floors
 from infogeo.learning._data import Data
 from infogeo.learning._geometries import Euclidean
-from infogeo.learning._seeding import seed
+from infogeo.learning._seeding import best_centres, seed
 from infogeo.learning._steps import Model, Rules, Stepper, block_rows
-from infogeo.learning.clustering import best_centres
 
 _BLEND = 0.05  # of the grand mean, in a member that stands for one observation
 
@@ -34,10 +32,10 @@ def _summaries(sample: Data, responsibilities: Array) -> tuple[Array, Any]:
 
 
 def _sums(sample: Data, responsibilities: Array) -> Array:
-    def work(block: slice) -> tuple[Array]:
+    def work(sample: Data, block: slice) -> tuple[Array]:
         return ((responsibilities[block].T * sample.weights[block]) @ sample.statistics(block).T,)
 
-    return over_blocks(work, len(sample.x), block_rows(sample, responsibilities.shape[1], True))[0]
+    return sample.over_blocks(work, block_rows(sample, responsibilities.shape[1], True))[0]
 
 
 def _labels(sample: Data, whole: Any, count: int, attempt: int, rng: np.random.Generator) -> Array:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from infogeo._blocks import over_blocks
 from infogeo._checks import Array
 from infogeo._iteration import Chart, Step
 from infogeo._variants import core
@@ -94,35 +93,32 @@ def respond(data: Data, table: Array, block: slice, hard: bool) -> float:
 def linear_pass(data: Data, linear: Linear, hard: bool) -> tuple[float, Array]:
     """The score; and for each component its weight and then its sums of statistics."""
 
-    def work(block: slice) -> tuple[float, Array]:
+    def work(data: Data, block: slice) -> tuple[float, Array]:
         statistics = data.statistics(block)
         table = linear.coefficients @ statistics
         return respond(data, table, block, hard), table @ statistics.T
 
-    score, sums = over_blocks(work, len(data.x), block_rows(data, len(linear.coefficients), True))
+    score, sums = data.over_blocks(work, block_rows(data, len(linear.coefficients), True))
     return score + data.carrier, sums
 
 
 def stable_pass(data: Data, model: Model, hard: bool) -> tuple[float, Array, Any]:
     """The score, each component's weight, and their moments."""
-    members = list(model.components)
+    members, blank = list(model.components), data.blank
 
-    def work(block: slice) -> tuple[float, Array, Any]:
+    def work(data: Data, block: slice) -> tuple[float, Array, Any]:
         table, view = log_joint(data, model, members, block)
         admit_impossible(data, model, table, block)
         score = respond(data, table, block, hard)
         counts, shares = bayes.as_shares(table.T)
-        moments = (
-            view.summarise(shares)
-            if view
-            else data.blank._summarise(data.rows(block)[:, None], shares)
-        )
-        return score, counts, moments
+        if view:
+            return score, counts, view.summarise(shares)
+        return score, counts, blank._summarise(data.rows(block)[:, None], shares)
 
     def merge(parts: list[Any]) -> tuple[float, Array, Any]:
-        return sum(part[0] for part in parts), *bayes.pool(data.blank, [part[1:] for part in parts])
+        return sum(part[0] for part in parts), *bayes.pool(blank, [part[1:] for part in parts])
 
-    return over_blocks(work, len(data.x), block_rows(data, len(members), False), merge)
+    return data.over_blocks(work, block_rows(data, len(members), False), merge)
 
 
 class Rules(NamedTuple):

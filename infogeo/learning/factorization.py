@@ -10,12 +10,13 @@ from scipy import sparse
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real, count
 from infogeo._iteration import Options, Report, Step, iterate
+from infogeo._labels import Labels, match_labels, only
 from infogeo._variants import core
 from infogeo.divergences._compiled import Flat
 from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.divergences.matrices import as_divergence
 from infogeo.families.domains import NON_NEGATIVE
-from infogeo.learning._geometries import entries, first_power, read_matrix
+from infogeo.learning._geometries import entries, first_power, is_single, read_matrix
 
 # With X scaled to a mean near 1. A factor that reached 0 could never grow again.
 _LEAST = 1e-50
@@ -174,6 +175,7 @@ class Factorization(Report):
     H: Array
     divergence: float
     _divergence: Any = field(repr=False)
+    _labels: Labels = field(repr=False)
 
     @np.errstate(all="ignore")
     def transform(
@@ -185,6 +187,7 @@ class Factorization(Report):
         **options: Unpack[Options],
     ) -> Array:
         """W for new rows, with H fixed."""
+        match_labels("no,no,o", **{"X": X, "weights": weights, "the fit": self})
         problem, H = (
             _Problem(X, self._divergence, weights),
             np.maximum(self.H, _LEAST, dtype=np.float64),
@@ -203,7 +206,7 @@ class Factorization(Report):
 
 
 def _tidied(factor: Array, scale: Any, X: Any) -> Array:
-    dtype = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
+    dtype = np.float32 if is_single(X) else np.float64
     return (np.where(factor > _LEAST, factor, 0) * scale).astype(dtype)
 
 
@@ -246,6 +249,7 @@ def nmf(
     array([[1., 2.],
            [3., 6.]])
     """
+    labels = match_labels("no,no", X=X, weights=weights)
     problem = _Problem(X, divergence, weights)
     start = _start(problem.X, count(rank, "rank"), np.random.default_rng(rng))
     run = iterate(_Momentum(problem, False, accelerate).step, start, name="nmf", tol=tol, **options)
@@ -256,5 +260,6 @@ def nmf(
         H=_tidied(H, 1 / totals[:, None], X),
         divergence=problem.sweep(run.after, True)[0] * problem.scale**problem.beta,
         _divergence=divergence,
+        _labels=only(labels, "o"),
         **run.report,
     )

@@ -7,21 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real, count
+from infogeo._foreign import is_lazy
+from infogeo._labels import match_labels
 from infogeo._variants import core
 from infogeo.families import ExponentialFamily, Mixture
 from infogeo.families.domains import SIMPLEX
 from infogeo.families.mixture import sample_mixture
 from infogeo.learning._data import Data
+from infogeo.learning._rows import each_row, in_memory, read_weights
 from infogeo.learning._steps import Model, admit_impossible, block_rows, log_joint
+from infogeo.manifolds.potential import dot
 
 
 @dataclass(frozen=True, eq=False)
 class FittedMixture:
     """Weights, and a batch of as many components. Observations run along axis 0 of X.
 
-    In X, NaN marks a missing entry.
+    In X, NaN marks a missing entry. For a Dask array, what is found for each row is lazy.
     """
 
     weights: Array
@@ -60,15 +63,19 @@ class FittedMixture:
         return Mixture(weights=self.weights, components=self.components, **structure)
 
     def _each_row(
-        self, data: Data, shape: tuple[int, ...], pick: Callable[..., Array], dtype: Any = None
+        self, X: Any, shape: tuple[int, ...], pick: Callable[..., Array], dtype: Any = None
     ) -> Array:
-        """pick(block, log-densities, posteriors, view), without holding all the posteriors."""
+        """pick(rows, log-densities, posteriors, view), without holding all the posteriors."""
+        if is_lazy(X):
+            match_labels("no,o", **{"X": X, "the fit": self.components})
+            return each_row(lambda x: self._each_row(x, shape, pick, dtype), X)
+        data = Data.to_score(X, self.components)
         model, members = self._model, list(self._model.components)
         result = np.empty(
             (len(data.x), *shape), dtype or (np.float32 if data.single else np.float64)
         )
 
-        def work(block: slice) -> tuple[()]:
+        def work(data: Data, block: slice) -> tuple[()]:
             table, view = log_joint(data, model, members, block)
             logs = np.empty(table.shape[1])
             infinite, impossible = table == np.inf, admit_impossible(data, model, table, block)
@@ -76,40 +83,34 @@ class FittedMixture:
             logs[impossible] = -np.inf
             if infinite.any():
                 rows = infinite.any(axis=0)
-                logs[rows], table[:, rows] = (
-                    np.inf,
-                    infinite[:, rows] / infinite[:, rows].sum(axis=0),
-                )
-            result[block] = pick(block, logs, table.T, view)
+                logs[rows] = np.inf
+                table[:, rows] = infinite[:, rows] / infinite[:, rows].sum(axis=0)
+            result[block] = pick(data.x[block], logs, table.T, view)
             return ()
 
         if len(data.x):
-            over_blocks(work, len(data.x), block_rows(data, len(members), False))
+            data.over_blocks(work, block_rows(data, len(members), False))
         return result
 
     def logpdf(self, X: ArrayLike) -> Array:
         """The log-density of what is observed of each row."""
-        return self._each_row(Data.to_score(X, self.components), (), lambda _, logs, *__: logs)
+        return self._each_row(X, (), lambda _, logs, *__: logs)
 
     def posteriors(self, X: ArrayLike) -> Array:
         """The probability of each component, for each row."""
-        data = Data.to_score(X, self.components)
-        return self._each_row(data, self.weights.shape, lambda _, __, posteriors, ___: posteriors)
+        return self._each_row(X, self.weights.shape, lambda _, __, posteriors, ___: posteriors)
 
     def predict(self, X: ArrayLike) -> Array:
         """The likeliest component of each row."""
-        data = Data.to_score(X, self.components)
-        return self._each_row(data, (), lambda _, __, p, ___: p.argmax(axis=1), np.int64)
+        return self._each_row(X, (), lambda _, __, p, ___: p.argmax(axis=1), np.int64)
 
     def impute(self, X: ArrayLike) -> Array:
         """X, with each missing entry's mean given the rest of its row, or its likeliest outcome."""
-        data = Data.to_score(X, self.components)
 
-        def pick(block: slice, _: Array, posteriors: Array, view: Any) -> Array:
-            x = data.rows(block)
+        def pick(x: Array, _: Array, posteriors: Array, view: Any) -> Array:
             return np.where(np.isnan(x), view.guess(posteriors), x) if view else x
 
-        return self._each_row(data, data.x.shape[1:], pick)
+        return self._each_row(X, self.components.event_shape, pick)
 
     def sample(self, n: int, rng: Any = None) -> Array:
         model = self._model
@@ -125,12 +126,10 @@ class FittedMixture:
     def _penalised(
         self, X: ArrayLike, sample_weight: ArrayLike | None, penalty: Callable[[float], float]
     ) -> float:
-        data = Data.to_score(X, self.components, sample_weight)
-        logs = self._each_row(data, (), lambda _, logs, *__: logs, np.float64)
-        counted = data.weights > 0
-        return float(
-            self.n_parameters * penalty(data.total) - 2 * data.weights[counted] @ logs[counted]
-        )
+        match_labels("n...,n", X=X, sample_weight=sample_weight)
+        logs = np.asarray(self._each_row(X, (), lambda _, logs, *__: logs, np.float64))
+        weights = read_weights(in_memory(sample_weight), len(logs))
+        return float(self.n_parameters * penalty(weights.sum()) - 2 * dot(weights, logs))
 
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Schwarz's criterion, of which less is better. Weights count as observations."""

@@ -1,11 +1,11 @@
 """Xu's harmony learning, which chooses the number of components of a mixture as it fits them."""
 
+import math
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._blocks import over_blocks
 from infogeo._checks import Array, count
 from infogeo._iteration import Options, Step, iterate
 from infogeo._variants import core
@@ -27,7 +27,7 @@ class _Harmony:
         weights = self.data.weights
         # What one observation weighs: whole weights are counts, and others have Kish's size.
         self.unit = 1 if (weights % 1 == 0).all() else weights @ weights / self.data.total
-        self.fewest = self.data.x[0].size + 1 if is_full else 1
+        self.fewest = math.prod(self.data.blank.event_shape) + 1 if is_full else 1
         self.last, self.likelihood, self.needed = np.inf, 0.0, np.zeros(0)
 
     def _pass(self, model: Model) -> tuple[float, float, Array, Any]:
@@ -35,7 +35,7 @@ class _Harmony:
         data, linear = self.data, self.stepper.linear(model)
         members = [] if linear else list(model.components)
 
-        def work(block: slice) -> tuple[Any, ...]:
+        def work(data: Data, block: slice) -> tuple[Any, ...]:
             statistics, weights = data.statistics(block) if linear else None, data.weights[block]
             p = (
                 linear.coefficients @ statistics
@@ -57,8 +57,8 @@ class _Harmony:
                 sums,
             )
 
-        score, *others = over_blocks(
-            work, len(data.x), block_rows(data, 4 * len(model.weights), bool(linear))
+        score, *others = data.over_blocks(
+            work, block_rows(data, 4 * len(model.weights), bool(linear))
         )
         return score + (data.carrier if linear else 0), *others
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, check_choice, count, real_parameter
 from infogeo._iteration import Options, Report, iterate
+from infogeo._labels import UNLABELLED, Labels, match_labels
 from infogeo.families import bayes
 from infogeo.learning._data import Data
 from infogeo.learning._starts import best_start, rules_for, sample_for
@@ -32,9 +33,11 @@ def read_level(regularization: float) -> float:
     return float(regularization)
 
 
-def published(model: Model, single: bool, tied: bool) -> FittedMixture:
+def published(model: Model, single: bool, tied: bool, labels: Labels = UNLABELLED) -> FittedMixture:
     weights = model.weights.astype(np.float32 if single else np.float64)
-    return FittedMixture(weights, model.components[...]._published(single), tied)
+    components = model.components[...]._published(single)
+    components._labels = labels
+    return FittedMixture(weights, components, tied)
 
 
 def run_em(
@@ -63,7 +66,7 @@ def run_em(
     if hard or not run.report["converged"] or run.report["n_iter"] == 1:
         model, objective = run.after, Stepper(data, rules).step(run.after).objective
     return MixtureFit(
-        mixture=published(model, data.single, rules.tied),
+        mixture=published(model, data.single, rules.tied, data.labels),
         log_likelihood=float(-data.total * objective),
         collapsed=model.collapsed,
         **run.report,
@@ -92,7 +95,7 @@ def fit_mixture(
     Parameters
     ----------
     X : array_like
-        Observations along axis 0. NaN marks a missing entry.
+        Observations along axis 0, in memory or in a Dask array. NaN marks a missing entry.
     family : an exponential family
         One of single numbers, on rows of several, is taken for each column independently.
     n_init : int
@@ -136,6 +139,7 @@ def fit_mixture(
     ):
         raise TypeError(f"start must be a FittedMixture of {k} members of {data.family}.")
     else:
+        match_labels("no,o", X=X, start=start.components)
         model = start._model
     return run_em(data, sample, rules, model, "fit_mixture", tol, hard, accelerate, **options)
 
@@ -172,7 +176,7 @@ class OnlineMixture:
             self.collapsed = self.first_fit.collapsed
             return self._resume(self.first_fit.mixture, Data.to_fit(X, self.family, sample_weight))
         data, model = Data.to_score(X, self.mixture.components, sample_weight), self.mixture._model
-        data.check_interior()
+        data.check(to_fit=True)
         _, counts, moments = stable_pass(data, model, False)
         rate = (data.total / (self.weight + data.total)) ** self.decay
         parts = [
@@ -180,8 +184,9 @@ class OnlineMixture:
             (rate * counts / data.total, moments),
         ]
         model = self._rules.maximise(data.blank, *bayes.pool(data.blank, parts), model.components)
+        before = self.mixture.components
         self.mixture: FittedMixture = published(
-            model, bool(self.mixture.components._single), self._rules.tied
+            model, bool(before._single), self._rules.tied, before._labels
         )
         self.weight, self.collapsed = self.weight + data.total, model.collapsed
         return self

@@ -13,7 +13,7 @@ from infogeo.divergences.alpha_beta import Convention
 from infogeo.families import Cauchy, MultivariateNormal, Normal, _nodes
 from infogeo.families.exponential import Moments
 from infogeo.families.family import as_family
-from infogeo.learning._data import read_weights
+from infogeo.learning._rows import read_weights
 
 
 @dataclass(frozen=True, kw_only=True)

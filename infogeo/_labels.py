@@ -1,0 +1,84 @@
+"""The labels of pandas and xarray inputs, which must agree wherever entries meet by position."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+PLAIN = frozenset({np.ndarray, np.float64, float, int, bool, type(None)})
+
+
+class Label(NamedTuple):
+    """What is known of one axis. Either part may be None."""
+
+    dimension: Hashable
+    entries: Any  # a pandas Index
+
+
+#: By the letter of an axis or, for one that broadcasts, by its place from the end.
+Labels: TypeAlias = Mapping[str | int, Label]
+UNLABELLED: Labels = {}
+
+
+def _axes(value: Any) -> list[Label]:
+    """The label of each axis, or nothing."""
+    if type(value) in (list, tuple):
+        inner = _axes(value[0]) if value and type(value[0]) not in PLAIN else []
+        return inner and [Label(None, None), *inner]
+    if hasattr(value, "indexes") and hasattr(value, "dims"):
+        return [Label(dimension, value.indexes.get(dimension)) for dimension in value.dims]
+    return [Label(None, index) for index in value.axes] if hasattr(value, "iloc") else []
+
+
+def only(labels: Labels, subscript: str) -> Labels:
+    return {k: own for k, own in labels.items() if (k if type(k) is str else "...") in subscript}
+
+
+def _keyed(value: Any, subscript: str) -> list[tuple[str | int, Label]]:
+    if isinstance(
+        getattr(value, "__dict__", {}).get("_labels"), dict
+    ):  # an object of ours, which remembers those it was made of
+        return list(only(value._labels, subscript).items())
+    axes, (head, dots, tail) = _axes(value), subscript.partition("...")
+    spare = len(axes) - len(head) - len(tail)
+    keys = [*head, *range(-spare if dots else 0, 0), *tail]
+    # Axes that do not fit are for the shape checks to name.
+    return list(zip(keys, axes, strict=True)) if len(keys) == len(axes) else []
+
+
+def _joined(first: Label, second: Label, names: str) -> Label:
+    if len({first.dimension, second.dimension} - {None}) > 1:
+        raise ValueError(
+            f"{names} would match the dimension {first.dimension!r} with {second.dimension!r}. "
+            "Transpose, rename or broadcast them first, or pass .values to match by position."
+        )
+    # An axis of length 1 is repeated, rather than matched.
+    fewer, more = sorted([first.entries, second.entries], key=lambda e: 0 if e is None else len(e))
+    if fewer is not None and not (fewer.equals(more) or len(fewer) == 1 < len(more)):
+        pairs = zip(first.entries, second.entries, strict=False)
+        found = next(
+            (f"{a!r} and {b!r} at position {i}" for i, (a, b) in enumerate(pairs) if a != b),
+            f"{len(first.entries)} and {len(second.entries)} of them",
+        )
+        raise ValueError(
+            f"The labels of {names} disagree: there are {found}. "
+            "Align them first, or pass .values to match by position."
+        )
+    return Label(second.dimension if first.dimension is None else first.dimension, more)
+
+
+def match_labels(subscripts: str, /, **arguments: Any) -> Labels:
+    """The labels of the arguments' axes, which are lettered as for ``np.einsum``.
+
+    Axes with one letter, and those that broadcast together under "...", must be labelled alike.
+    """
+    if PLAIN.issuperset(map(type, arguments.values())):
+        return UNLABELLED
+    labels: dict[str | int, Label] = {}
+    owners: dict[str | int, str] = {}
+    for subscript, (name, value) in zip(subscripts.split(","), arguments.items(), strict=True):
+        for key, label in _keyed(value, subscript):
+            owner = owners.setdefault(key, name)
+            names = f"the axes of {name}" if owner == name else f"{owner} and {name}"
+            labels[key] = _joined(labels[key], label, names) if key in labels else label
+    return labels

@@ -1,0 +1,187 @@
+"""Lloyd's step: assign each row to its nearest centre, and move each centre to their mean."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from infogeo._blas import one_blas_thread
+from infogeo._blocks import add, over_blocks
+from infogeo._checks import Array
+from infogeo._iteration import Step
+from infogeo._variants import core
+from infogeo.learning._geometries import Geometry
+from infogeo.learning._rows import LazyRows
+from infogeo.manifolds.potential import dot
+
+CACHED = 1 << 16
+
+
+def _block_rows(geometry: Geometry, k: int) -> int:
+    rows = geometry.rows
+    if isinstance(rows, np.ndarray):
+        return max(2 * CACHED // rows.shape[1], 64)
+    return max(8 * CACHED // k, int(4 * k * rows.shape[1] * rows.shape[0] / max(rows.nnz, 1)), 64)
+
+
+def _linear(geometry: Geometry, centres: Array, reference: Array) -> tuple[Array, Array]:
+    """Slopes and offsets that give D(x, reference) - D(x, centre)."""
+    slopes = geometry.slopes(centres, reference)
+    return slopes, -geometry.divergence(reference, centres) - dot(slopes, reference)
+
+
+def _sums(rows: Any, weights: Array, labels: Array, k: int) -> Array:
+    if isinstance(rows, np.ndarray):
+        return core.batches.sum_by_label(rows, weights, labels, k)
+    chooser = sparse.csr_array((weights, (labels, np.arange(len(labels)))), (k, len(labels)))
+    return (chooser @ rows).toarray()
+
+
+class Lloyd:
+    """Where zeros can make a divergence infinite, each centre also holds a little of the mean.
+
+    That is the exact minimiser once `blend` times its divergence from the mean joins the objective.
+    """
+
+    def __init__(self, geometry: Geometry, weights: Array, k: int) -> None:
+        self.geometry, self.weights, self.k, self.total = geometry, weights, k, weights.sum()
+        #: Whether to compare divergences directly, because their linear forms would cancel.
+        self.is_direct = False
+        #: A typical row's divergence from its centre.
+        self.unit = 1.0
+        #: The size of a small row over that of the mean, if centres need blending; or 0.
+        self.dimness = self.blend = 0.0
+
+    @cached_property
+    def labels(self) -> Array:
+        """As last assigned."""
+        return np.zeros(len(self.weights), np.int64)
+
+    @cached_property
+    def mean(self) -> Array:
+        return self._sum() / self.total
+
+    def _sum(self) -> Array:
+        weights = np.ascontiguousarray(self.weights)
+        return _sums(self.geometry.rows, weights, np.zeros(len(weights), np.int64), 1)[0]
+
+    def gains(self, centres: Array, block: slice = slice(None)) -> Array:
+        """For each centre, D(row, mean) - D(row, centre); or if direct, the second term alone."""
+        if self.is_direct:
+            rows = self.geometry.dense(block)
+            return -np.array([self.geometry.divergence(rows, centre) for centre in centres])
+        slopes, offsets = _linear(self.geometry, centres, self.mean)
+        with one_blas_thread():
+            return np.add((self.geometry.rows[block] @ slopes.T).T, offsets[:, None], order="C")
+
+    def assign(self, centres: Array) -> tuple[float, Array, Array]:
+        in_fours = np.minimum(np.arange(-(-self.k // 4) * 4), self.k - 1)
+        slopes, offsets = (each[in_fours] for each in _linear(self.geometry, centres, self.mean))
+
+        assigned = self.labels
+
+        def work(block: slice) -> tuple[float, Array, Array]:
+            rows, weights = self.geometry.rows[block], np.ascontiguousarray(self.weights[block])
+            labels, scores = assigned[block], np.empty(len(weights))
+            if isinstance(rows, np.ndarray) and not self.is_direct:
+                core.batches.best_centres(rows, slopes, offsets, labels, scores)
+            else:
+                table = (
+                    self.gains(centres, block).T if self.is_direct else rows @ slopes.T + offsets
+                )
+                labels[:], scores[:] = table.argmax(axis=1), table.max(axis=1)
+            counts = np.bincount(labels, weights, self.k)
+            return np.einsum("i,i", scores, weights), counts, _sums(rows, weights, labels, self.k)
+
+        return over_blocks(work, len(self.weights), _block_rows(self.geometry, self.k))
+
+    def worst(self, centres: Array, count: int) -> tuple[Array, Array]:
+        """After `assign`: the greatest weighted misfits, and their rows."""
+        terms = self.weights * misfits(self.geometry, centres, self.labels)
+        order = np.argsort(-terms, kind="stable")[:count]
+        return terms[order], self.geometry.dense(order)
+
+    def divergence(self, centres: Array, centroids: Array) -> float:
+        """From the rows to the centroids, after they were assigned by the centres."""
+        return float(dot(self.weights, misfits(self.geometry, centroids, self.labels)))
+
+    def blended(self, counts: Array, sums: Array) -> Array:
+        return (sums + self.blend * self.mean) / (counts + self.blend)[:, None]
+
+    def step(self, centres: Array) -> Step[Array]:
+        gain, counts, sums = self.assign(centres)
+        self.counts, self.sums, empty = counts, sums, counts == 0
+        after = np.where(empty[:, None], centres, self.blended(counts, sums))
+        moved: Any = dot(counts + self.blend, self.geometry.divergence(after, centres))
+        if empty.any():  # they start again from the rows that are served worst
+            terms, worst = self.worst(centres, empty.sum())
+            # Where a cluster holds only repeats of a row, its centre is that row but for rounding.
+            is_new = [not np.isclose(row, centres, 1e-12, 0).all(axis=1).any() for row in worst]
+            worst = worst[(terms > 0) & is_new]
+            after[np.flatnonzero(empty)[: len(worst)]] = self.seeded(worst, 0.01)
+            moved = np.inf if len(worst) and not self.blend else moved
+        prior = self.blend * self.geometry.divergence(self.mean, centres).sum() if self.blend else 0
+        return Step(after, (prior - gain) / self.total, moved and moved / self.total / self.unit)
+
+    def seeded(self, rows: Array, share: float = 1) -> Array:
+        share *= self.dimness
+        return (rows + share * self.mean) / (1 + share)
+
+
+class LazyLloyd(Lloyd):
+    """Each pass is that of a `Lloyd` for each of Dask's blocks, which keeps no labels."""
+
+    def __init__(self, geometry: Geometry, source: LazyRows, k: int) -> None:
+        super().__init__(geometry, source.weights, k)
+        self.source = source
+
+    def _gather(
+        self, work: Callable[[Lloyd], Any], merge: Callable[..., Any] = add, mean: Any = None
+    ) -> Any:
+        geometry, k, is_direct = self.geometry, self.k, self.is_direct
+
+        def in_part(rows: Any, weights: Array, _: int) -> Any:
+            part = Lloyd(geometry.with_rows(rows), weights, k)
+            part.mean, part.is_direct = mean, is_direct
+            return work(part)
+
+        return self.source.gather(in_part, merge)
+
+    def _sum(self) -> Array:
+        return self._gather(lambda part: (part._sum(),))[0]
+
+    def assign(self, centres: Array) -> tuple[float, Array, Array]:
+        return self._gather(lambda part: part.assign(centres), mean=self.mean)
+
+    def worst(self, centres: Array, count: int) -> tuple[Array, Array]:
+        def work(part: Lloyd) -> tuple[Array, Array]:
+            part.assign(centres)
+            return part.worst(centres, count)
+
+        def merge(parts: list[Any]) -> tuple[Array, Array]:
+            terms, rows = map(np.concatenate, zip(*parts, strict=True))
+            order = np.argsort(-terms, kind="stable")[:count]
+            return terms[order], rows[order]
+
+        return self._gather(work, merge, self.mean)
+
+    def divergence(self, centres: Array, centroids: Array) -> float:
+        def work(part: Lloyd) -> float:
+            part.assign(centres)
+            return part.divergence(centres, centroids)
+
+        return self._gather(work, sum, self.mean)
+
+
+def misfits(geometry: Geometry, centres: Array, labels: Array) -> Array:
+    """Each row's divergence from its own centre, directly."""
+    result = np.empty(len(labels))
+
+    def work(block: slice) -> tuple[()]:
+        result[block] = geometry.divergence(geometry.dense(block), centres[labels[block]])
+        return ()
+
+    over_blocks(work, len(labels), max(CACHED // centres.shape[1], 1))
+    return result
