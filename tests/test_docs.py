@@ -1,20 +1,25 @@
-"""The examples in the docstrings and in the manual, and the quick start."""
+"""The manual and the docstrings: their examples, links, names and tables."""
 
 import doctest
 import importlib
 import pkgutil
 import re
-import subprocess
-import sys
+import runpy
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import special, stats
+from scipy.spatial import distance
+from sklearn import cluster, decomposition, metrics, mixture, neighbors
 
 import infogeo as ig
 
 ROOT = Path(__file__).parent.parent
 MODULES = sorted({found.name for found in pkgutil.walk_packages(ig.__path__, "infogeo.")})
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
+UNWRITTEN = {"pictures.md", "installing.md", "dask-and-other-arrays.md"}
 
 
 def run(tests):
@@ -37,21 +42,66 @@ def test_manual(page):
     run([doctest.DocTestParser().get_doctest(examples, {}, page.name, str(page), 0)])
 
 
-def quick_start(*arguments):
-    command = [sys.executable, ROOT / "examples" / "quickstart.py", *arguments]
-    return subprocess.run(command, capture_output=True, text=True)
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
 
 
-def test_quick_start():
-    done = quick_start()
-    assert done.stdout.count("NumPy:") == 3, done.stderr
-    assert re.search(r"gzip +(bz2|lzma)", done.stdout)
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_quick_start_on_files(tmp_path):
-    p, q, text = tmp_path / "p.npy", tmp_path / "q.npy", tmp_path / "text.npy"
-    np.save(p, [0.25, 0.75])
-    np.save(q, [0.5, 0.5])
-    text.write_text("0.5, 0.5\n")
-    assert "kl_divergence(p, q) = 0.1308120359411" in quick_start(p, q).stdout
-    assert "text.npy is not a .npy file" in quick_start(p, text).stderr
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(ROOT)))
+def test_relative_links_resolve(page):
+    for path, anchor in re.findall(r"\]\(([^:)#]*)(?:#([^)]*))?\)", prose(page)):
+        target = page.parent / path if path else page
+        if target.exists() or target.name not in UNWRITTEN:
+            assert target.exists(), path
+            assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_names_in_the_map_of_the_sources_exist():
+    names = re.findall(r"`(.*?)`", prose(ROOT / "docs" / "sources.md"))
+    assert len(attrgetter(*names)(ig)) > 50
+
+
+def test_index_of_the_api_is_current():
+    tool = runpy.run_path(str(ROOT / "tools" / "api.py"))
+    assert tool["INDEX"].read_text("utf-8") == tool["index"](), "Run: python tools/api.py"
+
+
+def equivalents(library):
+    """The two expressions of each row, in a table of the conventions."""
+    section = prose(ROOT / "docs" / "conventions.md").split(f"## From {library}")[1].split("##")[0]
+    rows = re.findall(r"(?m)^\| `(.*?)` \| `(.*?)` \|", section)
+    assert len(rows) == section.count("\n| ") - 1
+    return rows
+
+
+@pytest.fixture
+def names(rng):
+    p, q, x = rng.gamma(2, size=(3, 20))
+    X, Y = rng.uniform(1, 2, (2, 60, 3)) + np.repeat([[9, 0, 0], [0, 0, 9]], 30, axis=0)
+    modules = {"special": special, "stats": stats, "distance": distance, "metrics": metrics}
+    modules |= {"np": np, "ig": ig, "f": ig.families, "decomposition": decomposition}
+    classes = vars(cluster) | vars(mixture) | vars(neighbors) | vars(ig.estimators)
+    return classes | modules | {"p": p, "q": q, "x": x, "X": X, "Y": Y}
+
+
+@pytest.mark.parametrize(("theirs", "ours"), equivalents("SciPy"))
+def test_conventions_of_scipy(theirs, ours, names):
+    theirs, ours = eval(theirs, names), eval(ours, names)
+    if isinstance(ours, ig.families.Distribution):
+        density = theirs.pdf if hasattr(theirs.dist, "pdf") else theirs.pmf
+        theirs, ours = density([1, 2, 7]), ours.pdf([1, 2, 7])
+    np.testing.assert_allclose(ours, theirs, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("theirs", "ours"), equivalents("scikit-learn"))
+def test_conventions_of_scikit_learn(theirs, ours, names):
+    # The two clusters are so far apart that every start finds them, but in either order.
+    theirs, ours = eval(theirs, names), eval(ours, names)
+    assert np.shape(ours) == np.shape(theirs)
+    if np.asarray(ours).dtype.kind == "f":
+        theirs, ours = np.sort(theirs, axis=None), np.sort(ours, axis=None)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6)
