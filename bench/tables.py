@@ -242,12 +242,20 @@ def classifier(results: Results) -> Table:
         yield [title, f"{accuracy:.2%}", f"{epochs:.0f}", duration(seconds / 5)]
 
 
+def larger_than_memory(results: Results) -> Table:
+    yield ["2 GB on two workers of 400 MB", "Time", "The formula in Dask", "A worker's peak, MB"]
+    for (work,), times in grouped(results["LargerThanMemory.time_call"]):
+        peak = results["LargerThanMemory.track_worker_peak"][work, "core"]
+        yield [work, duration(times["core"]), speedup(times, "dask"), f"{peak / 1e6:.0f}"]
+
+
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
     arrays = large, reading, maps, layouts, small, memory
     matrices = pairwise_kl, pairwise_jensen_shannon, nearest
     models = manifolds, families, inversion, projections, learning, choice_of_k
-    for table in *arrays, *matrices, *models, propagation, decoding, exact, rao, classifier:
+    others = larger_than_memory, propagation, decoding, exact, rao, classifier
+    for table in *arrays, *matrices, *models, *others:
         try:
             header, *rows = table(results)
         except KeyError:  # its benchmarks were left out of this run

@@ -18,7 +18,7 @@ lost = rng.random(counts.shape) < 0.3
 table = np.where(lost, np.nan, counts)  # NaN marks a missing entry
 
 # The least KL is the greatest Poisson likelihood, of the entries that were seen.
-found = ig.learning.nmf(table, rank=3, divergence="kl", rng=0)
+found = ig.learning.nmf(table, n_components=3, divergence="kl", rng=0)
 filled = found.W @ found.H
 
 daily = found.H.reshape(3, 7, 24).sum(axis=1)

@@ -83,6 +83,9 @@ else:
             return importlib.import_module("importlib.metadata").version("infogeo")
         raise AttributeError(f"module 'infogeo' has no attribute {name!r}")
 
+    def __dir__() -> list[str]:
+        return sorted([*__all__, *_PACKAGES])
+
 
 __all__ = [
     "AlphaDivergence",

@@ -41,10 +41,10 @@ def gives_single(*pairs: tuple[object, Array]) -> bool:
 
 
 def real_parameter(value: float, name: str) -> float:
-    if not isinstance(value, numbers.Real) and not (
-        np.shape(value) == () and np.asarray(value).dtype.kind in "fiu"
-    ):
-        raise TypeError(f"{name} must be one real number, not {value!r}.")
+    if not isinstance(value, numbers.Real):
+        array = as_numpy(value, name)
+        if array.ndim or array.dtype.kind not in "fiu":
+            raise TypeError(f"{name} must be one real number, not {value!r}.")
     return float(value)
 
 

@@ -20,9 +20,9 @@ def is_lazy(value: Any) -> bool:
     return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
 
 
-def _refuse_unsuitable(value: Any, name: str) -> None:
-    if hasattr(value, "tocsr"):
-        raise TypeError(f"{name} is sparse, but must be dense here. Pass {name}.toarray().")
+def refuse_lossy(value: Any, name: str) -> None:
+    """Where ``np.asarray`` would drop a mask or a gradient, or make a costly copy unasked."""
+    value = unwrapped(value)
     if isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise TypeError(f"{name} has masked entries. Drop them, or pass {name}.filled(...).")
     if is_lazy(value):
@@ -48,9 +48,10 @@ def as_numpy(value: Any, name: str) -> NDArray[Any]:
         is_mixed = len(set(dtypes)) > 1 or not all(isinstance(d, np.dtype) for d in dtypes)
         if is_mixed and all(dtype.kind in "fiub" for dtype in dtypes):
             return value.to_numpy(np.float64, na_value=np.nan)
+    elif hasattr(value, "tocsr"):
+        raise TypeError(f"{name} is sparse, but must be dense here. Pass {name}.toarray().")
     elif type(value) not in PLAIN:
-        value = unwrapped(value)
-        _refuse_unsuitable(value, name)
+        refuse_lossy(value, name)
     try:
         return np.asarray(value)
     except ValueError as error:

@@ -1,18 +1,17 @@
 """The driver of every iteration: stopping, acceleration, history, progress and callbacks."""
 
 import inspect
-import operator
 import os
 import warnings
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
+from typing import Any, Generic, NamedTuple, Never, TypedDict, TypeVar
 
 import numpy as np
 
-from infogeo._checks import Array, real_parameter
+from infogeo._checks import Array, count, real_parameter
 from infogeo._variants import core
 
 State = TypeVar("State")
@@ -53,10 +52,12 @@ class Options(TypedDict, total=False):
     progress: bool
 
 
-def check_options(options: Options) -> None:
+def check_options(options: Mapping[str, Any]) -> None:
     if unknown := options.keys() - Options.__annotations__.keys():
+        advice = " A function's seed is rng." if {"random_state", "seed"} & unknown else ""
         raise TypeError(
-            f"{', '.join(unknown)} is not among the options max_iter, callback and progress."
+            f"{', '.join(unknown)} is neither an argument here, nor among the options max_iter, "
+            f"callback and progress.{advice}"
         )
 
 
@@ -202,6 +203,7 @@ def iterate(
     max_iter: int = 1000,
     callback: Callable[[Status], Any] | None = None,
     progress: bool = False,
+    **unknown: Never,
 ) -> Run[State]:
     """Step until the residual is at most `tol`. If it stops short it warns, unless it has no name.
 
@@ -209,10 +211,12 @@ def iterate(
     objective rises. Plain steps are always kept, so they need not be monotone, and they may change
     the size of the state.
     """
+    check_options(unknown)
     if not real_parameter(tol, "tol") >= 0:
         raise ValueError(f"tol is {tol}, but must be at least 0.")
-    if operator.index(max_iter) < 1:
-        raise ValueError(f"max_iter is {max_iter}, but must be at least 1.")
+    max_iter = count(max_iter, "max_iter")
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback is {callback!r}, but must be a function.")
     secants, residual = None, np.inf
     history: list[float] = []
     state, taken = start, step(start)

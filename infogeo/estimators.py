@@ -20,13 +20,12 @@ from sklearn.utils.validation import (
 )
 
 from infogeo import families, learning
-from infogeo._blas import one_blas_thread
-from infogeo._checks import Array, check_choice, count, real_parameter
+from infogeo._checks import Array, check_choice, count
+from infogeo._foreign import refuse_lossy
 from infogeo._iteration import Step, iterate
+from infogeo._labels import match_labels
 from infogeo.divergences.alpha_beta import BetaDivergence
-from infogeo.families.domains import NON_NEGATIVE
-from infogeo.families.fields import positive_number
-from infogeo.learning.perceptron import Perceptron
+from infogeo.learning.perceptron import Perceptron, Settings
 
 _FLOATS = [np.float64, np.float32]
 _NORMALS = {
@@ -48,6 +47,7 @@ class _Estimator(BaseEstimator):
     def _read(self, X: Any, reset: bool) -> Any:
         if not reset:
             check_is_fitted(self)
+        refuse_lossy(X, "X")
         tags = self.__sklearn_tags__().input_tags
         finite, formats = "allow-nan" if tags.allow_nan else True, tags.sparse and "csr"
         X = validate_data(
@@ -59,14 +59,16 @@ class _Estimator(BaseEstimator):
             )
         return X
 
+    def _read_weighted(self, X: Any, sample_weight: Any, reset: bool) -> tuple[Any, Any]:
+        match_labels("no,n", X=X, sample_weight=sample_weight)
+        refuse_lossy(sample_weight, "sample_weight")
+        X = self._read(X, reset)
+        if sample_weight is None:
+            return X, None
+        return X, _check_sample_weight(sample_weight, X, dtype=np.float64)
+
     def _keep(self, found: Any) -> None:
         self.result_, self.converged_, self.n_iter_ = found, found.converged, found.n_iter
-
-
-def _weights(sample_weight: Any, X: Any) -> Any:
-    return (
-        None if sample_weight is None else _check_sample_weight(sample_weight, X, dtype=np.float64)
-    )
 
 
 class _Mixture(DensityMixin, _Estimator):
@@ -108,31 +110,40 @@ class _Mixture(DensityMixin, _Estimator):
         return getattr(self.mixture_, method)(X)
 
     def predict(self, X: Any) -> Array:
+        """The likeliest component of each row."""
         return self._ask("predict", X)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and give the likeliest component of each row."""
         return self.fit(X, y, sample_weight).predict(X)
 
     def predict_proba(self, X: Any) -> Array:
+        """The probability of each component, for each row."""
         return self._ask("posteriors", X)
 
     def score_samples(self, X: Any) -> Array:
+        """The log-density of each row."""
         return self._ask("logpdf", X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood."""
-        return float(np.average(self.score_samples(X), weights=sample_weight))
+        X, weights = self._read_weighted(X, sample_weight, False)
+        return float(np.average(self.mixture_.logpdf(X), weights=weights))
 
     def impute(self, X: Any) -> Array:
+        """X with its missing entries filled in; see `FittedMixture.impute`."""
         return self._ask("impute", X)
 
     def bic(self, X: Any) -> float:
+        """Schwarz's criterion, of which less is better."""
         return self._ask("bic", X)
 
     def aic(self, X: Any) -> float:
+        """Akaike's criterion, of which less is better."""
         return self._ask("aic", X)
 
     def sample(self, n_samples: int = 1) -> Array:
+        """New rows, drawn from the mixture."""
         check_is_fitted(self)
         return self.mixture_.sample(n_samples, self._rng)
 
@@ -163,18 +174,17 @@ class MixtureModel(_Mixture):
         return super()._settings | own
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        X = self._read(X, True)
-        self.online_ = learning.OnlineMixture(**self._settings).update(
-            X, _weights(sample_weight, X)
-        )
+        """Fit the mixture to the rows of X. `y` is ignored."""
+        X, weights = self._read_weighted(X, sample_weight, True)
+        self.online_ = learning.OnlineMixture(**self._settings).update(X, weights)
         return self._keep_fit(self.online_.first_fit)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Update from one more batch, as `OnlineMixture` does. `result_` stays the first's."""
         if not hasattr(self, "online_"):
             return self.fit(X, y, sample_weight)
-        X = self._read(X, False)
-        self.collapsed_ = self.online_.update(X, _weights(sample_weight, X)).collapsed
+        X, weights = self._read_weighted(X, sample_weight, False)
+        self.collapsed_ = self.online_.update(X, weights).collapsed
         return self._keep_mixture(self.online_.mixture)
 
 
@@ -201,8 +211,9 @@ class HarmonyMixture(_Mixture):
         self.max_iter, self.random_state = max_iter, random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        X = self._read(X, True)
-        settings = self._settings | {"sample_weight": _weights(sample_weight, X)}
+        """Fit the mixture to the rows of X. `y` is ignored."""
+        X, weights = self._read_weighted(X, sample_weight, True)
+        settings = self._settings | {"sample_weight": weights}
         return self._keep_fit(
             learning.harmony_mixture(X, max_components=self.max_components, **settings)
         )
@@ -217,7 +228,10 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator
 
 
 class BregmanKMeans(ClusterMixin, _Transformer):
-    """`kmeans`. The default divergence, "euclidean", is the one that takes negative data."""
+    """`kmeans`. The default divergence, "euclidean", is the one that takes negative data.
+
+    Under it, as in scikit-learn, `transform` gives distances, and `inertia_` sums their squares.
+    """
 
     def __init__(
         self,
@@ -241,43 +255,38 @@ class BregmanKMeans(ClusterMixin, _Transformer):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = self.divergence != "euclidean"
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        X = self._read(X, True)
-        settings = {
-            name: value
-            for name, value in self.get_params(deep=False).items()
-            if name != "random_state"
-        }
-        found = learning.kmeans(
-            X, sample_weight=_weights(sample_weight, X), rng=self._rng, **settings
-        )
+        """Cluster the rows of X. `y` is ignored."""
+        X, weights = self._read_weighted(X, sample_weight, True)
+        settings = self.get_params(deep=False)
+        del settings["random_state"]
+        found = learning.kmeans(X, sample_weight=weights, rng=self._rng, **settings)
         self._keep(found)
-        self.cluster_centers_, self.labels_, self.inertia_ = (
-            found.centres,
-            found.labels,
-            found.divergence,
-        )
-        self._n_features_out = self.n_clusters
+        self.cluster_centers_, self.labels_ = found.centres, found.labels
+        self.inertia_, self._n_features_out = self._scale * found.divergence, self.n_clusters
         return self
 
+    @property
+    def _scale(self) -> int:
+        return 2 if self.divergence == "euclidean" else 1
+
     def predict(self, X: Any) -> Array:
+        """The nearest centre to each row."""
         X = self._read(X, False)
         return self.result_.predict(X)
 
     def transform(self, X: Any) -> Array:
-        """The divergence between each row and each centre."""
+        """The divergence between each row and each centre, or the Euclidean distance."""
         X = self._read(X, False)
-        return self.result_.divergences(X).astype(X.dtype)
+        return ((self._scale * self.result_.divergences(X)) ** (1 / self._scale)).astype(X.dtype)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the sum of the divergences to the nearest centres."""
-        X = self._read(X, False)
-        return -float(
-            _check_sample_weight(sample_weight, X) @ self.result_.divergences(X).min(axis=1)
-        )
+        """Minus the inertia of these rows."""
+        X, weights = self._read_weighted(X, sample_weight, False)
+        least = self.result_.divergences(X).min(axis=1)
+        return -self._scale * float(least.sum() if weights is None else weights @ least)
 
 
 class NMF(_Transformer):
@@ -305,6 +314,7 @@ class NMF(_Transformer):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the components. `y` is ignored."""
         named = {"frobenius": 2, "kullback-leibler": 1, "itakura-saito": 0}
         if isinstance(self.beta_loss, str):
             check_choice(self.beta_loss, "beta_loss", *named)
@@ -321,10 +331,12 @@ class NMF(_Transformer):
         return self
 
     def transform(self, X: Any) -> Array:
+        """How much of each component is in each row."""
         X = self._read(X, False)
         return self.result_.transform(X, max_iter=self.max_iter)
 
     def inverse_transform(self, X: Any) -> Array:
+        """The rows that these amounts of the components make."""
         check_is_fitted(self)
         return np.asarray(X) @ self.components_
 
@@ -357,44 +369,34 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         self.tol, self.max_iter, self.random_state = tol, max_iter, random_state
 
     def _begin(self, X: Array, classes: Any) -> None:
-        check_choice(self.fisher, "fisher", "auto", "exact", "layers")
         hidden = [count(n, "A layer's size") for n in np.ravel(self.hidden_layer_sizes)]
-        self.classes_, self.generator_ = unique_labels(classes), np.random.default_rng(self._rng)
+        self.classes_, rng = unique_labels(classes), np.random.default_rng(self._rng)
         # A feature that is nearly always the same must not be blown up where it is not.
         deviations = np.maximum(X.std(axis=0), np.ptp(X, axis=0) / 4)
         self.mean_, self.scale_ = X.mean(axis=0), np.where(deviations > 0, deviations, 1)
-        self.network_ = Perceptron([X.shape[1], *hidden, len(self.classes_)], self.generator_)
+        self.network_ = Perceptron([X.shape[1], *hidden, len(self.classes_)], rng)
         self.loss_curve_: list[float] = []
-        self.n_seen_ = 0
 
     def _epoch(self, X: Array, y: Array, is_all: bool) -> float:
         if len(unknown := np.setdiff1d(y, self.classes_)):
             raise ValueError(f"y has {unknown[0]!r}, which is not among {self.classes_}.")
         X, labels = (X - self.mean_) / self.scale_, np.searchsorted(self.classes_, y)
-        network, batch = self.network_, count(self.batch_size, "batch_size")
-        is_small = sum(weights.size for weights in network.weights) <= 300
-        is_exact = self.fisher == "exact" or (self.fisher == "auto" and is_small and is_all)
-        step, size = (network.exact_step, 2000) if is_exact else (network.layered_step, batch)
-        damping = (0.003 if is_exact else 0.5) if self.damping is None else self.damping
-        NON_NEGATIVE.check(np.asarray(real_parameter(self.alpha, "alpha")), "alpha")
-        rate = positive_number(self.learning_rate, "learning_rate")
-        self.n_seen_ = len(X) if is_all else self.n_seen_ + len(X)
-        full = min(size, self.n_seen_) if is_exact else size
-        rate *= min(len(X) / full, 1)  # few rows say little
-        settings = self.alpha, rate, positive_number(damping, "damping")
-        with one_blas_thread():
-            for rows in np.array_split(self.generator_.permutation(len(X)), -(-len(X) // size)):
-                step(X[rows], labels[rows], *settings)
-        self.loss_curve_.append(network.loss(X, labels, self.alpha))
+        settings = Settings(
+            self.fisher, self.learning_rate, self.damping, self.alpha, self.batch_size
+        )
+        self.loss_curve_.append(self.network_.epoch(X, labels, is_all, settings))
         self.n_iter_ = len(self.loss_curve_)
         return self.loss_curve_[-1]
 
     def _read_labelled(self, X: Any, y: Any, reset: bool) -> tuple[Array, Array]:
+        match_labels("no,n", X=X, y=y)
+        refuse_lossy(X, "X")
         X, y = validate_data(self, X, y, reset=reset, dtype=np.float64)
         check_classification_targets(y)
         return X, y
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train from new weights."""
         X, y = self._read_labelled(X, y, True)
         self._begin(X, y)
 
@@ -419,12 +421,15 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         return self
 
     def predict_log_proba(self, X: Any) -> Array:
+        """The log-probability of each of `classes_`, for each row."""
         X = self._read(X, False)
         return self.network_.forward((X - self.mean_) / self.scale_)[1]
 
     def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`, for each row."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> Array:
+        """The likeliest class of each row."""
         best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]

@@ -181,7 +181,7 @@ def test_nmf_on_digits_beats_scikit_learn_and_fills_gaps(rng):
         ([[1, -1], [1, 1]], "kl", r"X\[0, 1\] is -1"),
         ([[1, np.inf], [1, 1]], "euclidean", r"X\[0, 1\] is inf"),
         ([[1, 0], [1, 1]], "itakura_saito", "X has zeros"),
-        ([[1, 2], [1, 1]], "jensen_shannon", "is not a"),
+        ([[1, 2], [1, 1]], "jensen_shannon", "must be one of .euclidean., .kl."),
         ([1, 2], "kl", "X has shape"),
         (np.zeros((0, 2)), "kl", "X has no"),
     ],

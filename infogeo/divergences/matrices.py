@@ -17,7 +17,7 @@ from infogeo.divergences.symmetric import (
     TotalVariation,
 )
 
-_NAMED: dict[str, Divergence] = {
+NAMED: dict[str, Divergence] = {
     "kl": KLDivergence(),
     "itakura_saito": ItakuraSaitoDivergence(),
     "jensen_shannon": JensenShannonDivergence(),
@@ -33,10 +33,10 @@ def as_divergence(divergence: str | Divergence) -> Divergence:
     """The object that a name stands for."""
     if isinstance(divergence, Divergence):
         return divergence
-    if isinstance(divergence, str) and divergence in _NAMED:
-        return _NAMED[divergence]
+    if isinstance(divergence, str) and divergence in NAMED:
+        return NAMED[divergence]
     raise (ValueError if isinstance(divergence, str) else TypeError)(
-        f"divergence is {divergence!r}, but must be one of {', '.join(map(repr, _NAMED))}, "
+        f"divergence is {divergence!r}, but must be one of {', '.join(map(repr, NAMED))}, "
         "or an object such as ig.AlphaDivergence(0.5)."
     )
 

@@ -13,7 +13,8 @@ from scipy import sparse
 
 from infogeo._checks import Argument, Array, as_real, check_non_negative
 from infogeo.divergences._compiled import Flat, log_ratio
-from infogeo.divergences.matrices import as_divergence
+from infogeo.divergences.alpha_beta import BetaDivergence
+from infogeo.divergences.matrices import NAMED
 from infogeo.families.domains import NON_NEGATIVE, REAL
 from infogeo.manifolds.potential import minus
 from infogeo.projections._space import Points
@@ -102,10 +103,8 @@ class Powers(Geometry):
     """An alpha- or beta-divergence of masses, whose flat coordinates are two powers of them."""
 
     def __init__(self, X: Any, divergence: Any, argument: Argument) -> None:
-        self.between: Any = as_divergence(divergence)
+        self.between: Any = read_flat(divergence)
         self.argument = argument
-        if not isinstance(self.between, Flat):
-            raise ValueError(f"{self.between} is not a Bregman divergence in any coordinates.")
         self.degree = self.between.degree
         first = first_power(self.between)
         self.power = first if argument == "second" else self.degree - first
@@ -147,6 +146,18 @@ class Powers(Geometry):
     def divergence(self, rows: Array, centres: Array) -> Array:
         x, c = self.presented(rows), self.presented(centres)
         return np.asarray(self.between(*((x, c) if self.argument == "second" else (c, x)), axis=-1))
+
+
+def read_flat(divergence: Any) -> Flat:
+    named = {"euclidean": BetaDivergence(1)} | NAMED
+    flat = {name: each for name, each in named.items() if isinstance(each, Flat)}
+    found = flat.get(divergence) if isinstance(divergence, str) else divergence
+    if not isinstance(found, Flat):
+        raise ValueError(
+            f"divergence is {divergence!r}, but must be one of {', '.join(map(repr, flat))}, "
+            "or an alpha- or beta-divergence such as ig.BetaDivergence(0.5)."
+        )
+    return found
 
 
 def first_power(divergence: Flat) -> float:

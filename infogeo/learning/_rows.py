@@ -10,9 +10,16 @@ from scipy import sparse
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real
 from infogeo._foreign import is_lazy
-from infogeo.families.domains import NON_NEGATIVE
+from infogeo.families.domains import NON_NEGATIVE, REAL
 
 _OUTERMOST = 100
+
+
+def check_columns(X: Array, count: int) -> None:
+    """For new rows, given to a fit."""
+    if X.shape[-1:] != (count,):
+        raise ValueError(f"X has shape {X.shape}, but the fit has {count} columns.")
+    REAL.check(X, "X")
 
 
 def in_memory(value: Any) -> Any:

@@ -28,7 +28,7 @@ class _Recipe(NamedTuple):
     def geometry(self, X: Any, origin: Any = None) -> Geometry:
         if self.manifold is not None or isinstance(X, Distribution):
             return OnManifold(Points(X, self.manifold, "X"), self.argument)
-        if self.divergence == "euclidean":
+        if isinstance(self.divergence, str) and self.divergence == "euclidean":
             return Euclidean(X, origin)
         return Powers(X, self.divergence, self.argument)
 

@@ -12,11 +12,8 @@ from infogeo._checks import Array, as_real, count
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._labels import Labels, match_labels, only
 from infogeo._variants import core
-from infogeo.divergences._compiled import Flat
-from infogeo.divergences.alpha_beta import BetaDivergence
-from infogeo.divergences.matrices import as_divergence
 from infogeo.families.domains import NON_NEGATIVE
-from infogeo.learning._geometries import entries, first_power, is_single, read_matrix
+from infogeo.learning._geometries import entries, first_power, is_single, read_flat, read_matrix
 
 # With X scaled to a mean near 1. A factor that reached 0 could never grow again.
 _LEAST = 1e-50
@@ -34,11 +31,7 @@ class _Problem:
     def __init__(
         self, X: Any, divergence: Any, weights: ArrayLike | None, scale: float | None = None
     ) -> None:
-        self.divergence = (
-            BetaDivergence(1) if divergence == "euclidean" else as_divergence(divergence)
-        )
-        if not isinstance(self.divergence, Flat):
-            raise ValueError(f"{self.divergence} is not an alpha- or beta-divergence.")
+        self.divergence = read_flat(divergence)
         self.alpha, self.beta = first_power(self.divergence), self.divergence.degree
         self.exponent = 1 / (2 - self.beta) if self.beta < 1 else 1 / max(self.beta - 1, 1)
         X = read_matrix(X)
@@ -162,7 +155,7 @@ class _Momentum:
         self.history.append(objective)
         fall = (self.history[-11] - objective) / 10 if len(self.history) > 10 else np.inf
         # An exact fit is approached for ever, so its objective counts as small but not 0.
-        residual = max(fall, 0) / (objective + 1e-20 * self.history[0]) if objective else 0
+        residual = max(fall, 0) / (objective + 1e-8 * self.history[0]) if objective else 0
         return Step(after, objective * self.problem.scale**self.problem.beta, residual)
 
 
@@ -221,7 +214,7 @@ def _start(X: Any, rank: int, rng: np.random.Generator) -> _Factors:
 @np.errstate(all="ignore")
 def nmf(
     X: Any,
-    rank: int,
+    n_components: int,
     divergence: Any = "kl",
     weights: ArrayLike | None = None,
     *,
@@ -251,7 +244,7 @@ def nmf(
     """
     labels = match_labels("no,no", X=X, weights=weights)
     problem = _Problem(X, divergence, weights)
-    start = _start(problem.X, count(rank, "rank"), np.random.default_rng(rng))
+    start = _start(problem.X, count(n_components, "n_components"), np.random.default_rng(rng))
     run = iterate(_Momentum(problem, False, accelerate).step, start, name="nmf", tol=tol, **options)
     W, H = run.after
     totals = H.sum(axis=1)

@@ -54,6 +54,7 @@ class FittedMixture:
 
     @property
     def n_parameters(self) -> int:
+        """The free parameters of the weights and the components."""
         k, dim = len(self.weights), self.components.family.manifold.dim
         shared = dim - np.size(self.components[0].mean) if self.tied else 0
         return int(k - 1 + k * (dim - shared) + shared)
@@ -113,6 +114,7 @@ class FittedMixture:
         return self._each_row(X, self.components.event_shape, pick)
 
     def sample(self, n: int, rng: Any = None) -> Array:
+        """Independent observations, along axis 0."""
         model = self._model
         with np.errstate(all="ignore"):
             x = sample_mixture(

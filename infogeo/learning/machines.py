@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -11,11 +11,13 @@ from scipy.optimize import minimize
 
 from infogeo._checks import Array, as_real, check_choice, count
 from infogeo._iteration import Options, Report
+from infogeo._labels import Labels, match_labels, only
 from infogeo.families import MultivariateNormal, Normal
 from infogeo.families.bayes import as_shares
 from infogeo.families.domains import REAL
 from infogeo.learning import _missing
 from infogeo.learning._data import Data
+from infogeo.learning._rows import check_columns
 from infogeo.learning._starts import rules_for, sample_for, starts
 from infogeo.learning.fitted import FittedMixture
 from infogeo.log_sum_exp import log_softmax
@@ -35,34 +37,43 @@ class Pair(ABC):
         """(yang, ying). It is called on a copy of the pair, which may keep what it needs of X."""
 
     @abstractmethod
-    def divergence(self, yang: Array, ying: Array) -> float: ...
+    def divergence(self, yang: Array, ying: Array) -> float:
+        """Between the two joint distributions of data and hidden causes."""
 
     #: As `alternating_minimization` takes them: methods of the other side's parameters, or steps.
     yang_step: Any = GradientStep()
     ying_step: Any = GradientStep()
 
     def recognize(self, yang: Array, X: Array) -> Any:
+        """The hidden causes of each row."""
         raise NotImplementedError(f"{type(self).__name__} must define recognize(yang, X).")
 
     def decode(self, ying: Array, hidden: Any) -> Array:
+        """The mean row for each hidden cause."""
         raise NotImplementedError(f"{type(self).__name__} must define decode(ying, hidden).")
 
     def generate(self, ying: Array, n: int, rng: np.random.Generator) -> Array:
+        """New rows."""
         raise NotImplementedError(f"{type(self).__name__} must define generate(ying, n, rng).")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Machine(Report):
+    """A matched pair, and the parameters of its two sides."""
+
     pair: Any
     yang: Array
     ying: Array
     divergence: float
+    _labels: Labels = field(repr=False)
 
     def recognize(self, X: ArrayLike) -> Any:
         """The hidden causes of each row: posteriors of components, or means of factors."""
+        match_labels("no,o", **{"X": X, "the fit": self})
         return self.pair.recognize(self.yang, np.asarray(as_real(X, "X"), np.float64))
 
     def generate(self, n: int, rng: Any = None) -> Array:
+        """New rows, drawn from the generator."""
         return self.pair.generate(self.ying, count(n, "n", 0), np.random.default_rng(rng))
 
     def denoise(self, X: ArrayLike) -> Array:
@@ -103,9 +114,9 @@ def ying_yang(
         **options,
     )
     report = {name: getattr(found, name) for name in Report.__dataclass_fields__}
-    return Machine(
-        pair=pair, yang=found.first, ying=found.second, divergence=found.objective, **report
-    )
+    sides = {"yang": found.first, "ying": found.second}
+    labels = only(match_labels("no", X=X), "o")
+    return Machine(pair=pair, divergence=found.objective, _labels=labels, **sides, **report)
 
 
 class LinearGaussian(Pair):
@@ -166,6 +177,7 @@ class LinearGaussian(Pair):
         )
 
     def recognize(self, yang: Array, X: Array) -> Array:
+        check_columns(X, len(self.mean))
         return (X - self.mean) / self.unit @ yang[:, self.factors :].T
 
     def decode(self, ying: Array, hidden: Array) -> Array:

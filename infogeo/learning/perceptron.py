@@ -2,14 +2,35 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
-from infogeo._checks import Array
+from infogeo._blas import one_blas_thread
+from infogeo._checks import Array, check_choice, count, real_parameter
+from infogeo.families.domains import NON_NEGATIVE
+from infogeo.families.fields import positive_number
 from infogeo.log_sum_exp import log_softmax
 
 _MOMENTUM = 0.9
+
+
+@dataclass(frozen=True)
+class Settings:
+    fisher: str
+    learning_rate: float
+    damping: float | None
+    alpha: float
+    batch_size: int
+
+    def __post_init__(self) -> None:
+        check_choice(self.fisher, "fisher", "auto", "exact", "layers")
+        positive_number(self.learning_rate, "learning_rate")
+        if self.damping is not None:
+            positive_number(self.damping, "damping")
+        NON_NEGATIVE.check(np.asarray(real_parameter(self.alpha, "alpha")), "alpha")
+        count(self.batch_size, "batch_size")
 
 
 def _with_ones(x: Array) -> Array:
@@ -29,7 +50,7 @@ class Perceptron:
         self.weights = [rng.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
         self.velocities = [np.zeros(shape) for shape in shapes]
         self.informations = [np.zeros((rows, rows)) for rows, _ in shapes]
-        self.steps = 0
+        self.steps, self.rows_seen, self.rng = 0, 0, rng
 
     def forward(self, X: Array) -> tuple[list[Array], Array]:
         """The inputs of each layer, and the log-probabilities of the classes."""
@@ -55,7 +76,22 @@ class Perceptron:
         penalty = alpha / 2 * sum(np.vdot(weights, weights) for weights in self.weights)
         return float(penalty - self.forward(X)[1][np.arange(len(X)), labels].mean())
 
-    def exact_step(
+    def epoch(self, X: Array, labels: Array, is_all: bool, settings: Settings) -> float:
+        """One pass over some rows, or all. It returns their loss."""
+        is_small = sum(weights.size for weights in self.weights) <= 300
+        is_exact = settings.fisher == "exact" or (settings.fisher == "auto" and is_small and is_all)
+        step = self._exact_step if is_exact else self._layered_step
+        size = 2000 if is_exact else settings.batch_size
+        damping = settings.damping or (0.003 if is_exact else 0.5)
+        self.rows_seen = len(X) if is_all else self.rows_seen + len(X)
+        full = min(size, self.rows_seen) if is_exact else size
+        rate = settings.learning_rate * min(len(X) / full, 1)  # few rows say little
+        with one_blas_thread():
+            for rows in np.array_split(self.rng.permutation(len(X)), -(-len(X) // size)):
+                step(X[rows], labels[rows], settings.alpha, rate, damping)
+        return self.loss(X, labels, settings.alpha)
+
+    def _exact_step(
         self, X: Array, labels: Array, alpha: float, rate: float, damping: float
     ) -> None:
         """By the whole Fisher matrix of these rows. The step is halved until their loss falls."""
@@ -76,7 +112,7 @@ class Perceptron:
             if self.loss(X, labels, alpha) <= here:
                 break
 
-    def layered_step(
+    def _layered_step(
         self, X: Array, labels: Array, alpha: float, rate: float, damping: float
     ) -> None:
         """By each layer's relative information E[variance x xᵀ], averaged over its units."""

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, check_choice, gives_single, real_parameter
 from infogeo._iteration import Options, Report, Step, iterate
+from infogeo._labels import match_labels
 from infogeo._newton import solve
 from infogeo.divergences.alpha_beta import Convention
 from infogeo.families import Cauchy, MultivariateNormal, Normal, _nodes
@@ -136,6 +137,7 @@ def robust_fit(
     power = real_parameter(beta, "beta") - (convention == "nmf")
     if not 0 <= power <= 10:
         raise ValueError(f"beta is {beta}, but on Amari's scale must be from 0 to 10.")
+    match_labels("no,n" if np.ndim(x) > 1 else "n,n", x=x, sample_weight=sample_weight)
     given = as_real(x, "x")
     family = as_family(family, "family")._for_data(given)
     is_normal, blank = family.kind in (Normal, MultivariateNormal), family._blank

@@ -1,14 +1,16 @@
 """Amari and Takeuchi's self-organising layer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, count
+from infogeo._labels import Labels, match_labels, only
 from infogeo.families.domains import REAL, UNIT_INTERVAL
 from infogeo.families.fields import positive_number
+from infogeo.learning._rows import check_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +19,13 @@ class Layer:
 
     weights: Array
     thresholds: Array
+    _labels: Labels = field(default_factory=dict, repr=False)
 
     def fires(self, X: ArrayLike) -> Array:
         """For each row, whether each unit does."""
-        return as_real(X, "X") @ self.weights.T > self.thresholds
+        match_labels("...o,o", **{"X": X, "the fit": self})
+        check_columns(rows := as_real(X, "X"), self.weights.shape[1])
+        return rows @ self.weights.T > self.thresholds
 
 
 def self_organize(
@@ -48,4 +53,4 @@ def self_organize(
         fired = weights @ x > thresholds
         weights += rate * (np.outer(fired, x) - weights)
         thresholds += rate * (selectivity * fired - thresholds)
-    return Layer(weights, thresholds)
+    return Layer(weights, thresholds, only(match_labels("no", X=X), "o"))
