@@ -80,15 +80,20 @@ class Canvas(Artist):
         """Vertices a pixel or two apart, which run right up to where the curve leaves the space."""
         t = np.linspace(low, high, 129)
         xy = curve(t)
-        if include:
-            self.include(xy)
+        if include and np.isfinite(xy).any():
+            # A curve that leaves the space may run off to infinity, so show only most of it.
+            spare = 0 if np.isfinite(xy).all() else 0.05
+            self.include(np.nanquantile(xy, [spare, 1 - spare], axis=0, method="nearest"))
         centre, size = self.view
         for _ in range(_ROUNDS):
             # What is out of view is sampled too, ever more coarsely, since the view may yet grow.
             seen = np.arctan((xy - centre) / size)
-            lengths, lost = np.hypot(*np.diff(seen, axis=0).T), np.isnan(xy).any(axis=1)
+            lengths, lost = np.hypot(*np.diff(seen, axis=0).T), np.isnan(seen.sum(axis=1))
             pieces = np.where(lengths > _STEP, np.ceil(1.25 * lengths / _STEP), 1)
-            pieces = np.where(lost[1:] != lost[:-1], _MOST_PIECES, np.minimum(pieces, _MOST_PIECES))
+            # Close in on an end until the curve beside it has all but stopped moving.
+            beside = np.pad(lengths, 1, constant_values=np.nan)
+            ending = (lost[1:] != lost[:-1]) & ~(np.fmax(beside[2:], beside[:-2]) < _STEP / 100)
+            pieces = np.where(ending, _MOST_PIECES, np.minimum(pieces, _MOST_PIECES))
             if not len(pieces) < pieces.sum() < _MOST_VERTICES:
                 break
             old = np.append(0, np.cumsum(pieces)).astype(int)

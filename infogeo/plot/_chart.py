@@ -5,15 +5,25 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from infogeo._checks import Argument, Array, as_real, check_choice
-from infogeo.families import Categorical, Distribution, Multinomial, VonMises, VonMisesFisher
+from infogeo.families import (
+    Categorical,
+    Distribution,
+    FiniteFeatures,
+    Multinomial,
+    VonMises,
+    VonMisesFisher,
+    _entropies,
+    closed_form,
+)
 from infogeo.families.domains import SIMPLEX
 from infogeo.families.family import as_family
 from infogeo.families.mixture import as_member, is_list_of_members
 from infogeo.fisher_rao import information
 from infogeo.fisher_rao._charts import dimension, from_usual, usual_coordinates
-from infogeo.manifolds import BregmanManifold, Simplex
+from infogeo.manifolds import BregmanManifold, Simplex, numerical
 from infogeo.manifolds._arguments import refuse_unless
 from infogeo.manifolds._domain import inside
+from infogeo.manifolds.potential import Copies, DirectSum, Potential
 from infogeo.projections._space import Points, Side
 
 Coordinates: TypeAlias = Literal["natural", "expectation", "usual", "triangle"]
@@ -25,6 +35,17 @@ _FROM_TRIANGLE = np.linalg.inv(CORNERS[1:])
 
 def are_members(given: Any) -> bool:
     return isinstance(given, Distribution) or is_list_of_members(given)
+
+
+def is_searched(potential: Potential) -> bool:
+    """Whether it takes Newton's method to tell if a point is in the domain."""
+    if isinstance(potential, DirectSum):
+        return any(is_searched(part) for part, _ in potential.parts)
+    if isinstance(potential, Copies):
+        return is_searched(potential.one)
+    if isinstance(potential, closed_form._Conjugate):
+        return isinstance(potential.blank, FiniteFeatures)
+    return isinstance(potential, numerical.Conjugate | _entropies.Conjugate)
 
 
 def _systems_of(blank: Any) -> list[Coordinates]:
@@ -69,6 +90,9 @@ class Chart:
     @property
     def manifold(self) -> BregmanManifold:
         return self.space if self.takes_theta else self.space.manifold
+
+    def potential(self, natural: bool) -> Potential:
+        return self.manifold.primal if natural else self.manifold.conjugate
 
     @property
     def names(self) -> list[str]:
@@ -123,7 +147,8 @@ class Chart:
 
     def manifold_for(self, points: Any) -> BregmanManifold | None:
         """What the projections take as ``manifold=``."""
-        return None if are_members(points) else self.manifold
+        manifold = self.manifold  # a family without one says so here
+        return None if are_members(points) else manifold
 
     def flat(self, points: Any, natural: bool) -> Array:
         """θ or η."""
@@ -134,7 +159,6 @@ class Chart:
 
     def side(self, points: Any, argument: Argument) -> Side:
         """Balls and cells whose points take this argument are convex in its own coordinates."""
-        self.manifold  # noqa: B018 - its error names a family that has none
         return Points(points, self.manifold_for(points), "points").side(argument)
 
     def inward(self, points: Any, side: Side, name: str) -> Any:
@@ -156,7 +180,7 @@ class Chart:
     @np.errstate(all="ignore")
     def basis(self, x: Array, natural: bool) -> Array:
         """Two rows that are orthonormal at the flat coordinates x, so that units do not matter."""
-        metric = (self.manifold.primal if natural else self.manifold.conjugate).hessian(x)
+        metric = self.potential(natural).hessian(x)
         if self.is_simplex or not (np.isfinite(metric).all() and np.linalg.det(metric) > 0):
             return np.eye(2)  # near an edge the metric is no guide to the picture
         return np.linalg.inv(np.linalg.cholesky(metric))
@@ -175,7 +199,7 @@ class Chart:
         """Which rows are points, and those points."""
         natural = coordinates == "natural"
         if self.blank is None:
-            potential = self.manifold.primal if natural else self.manifold.conjugate
+            potential = self.potential(natural)
             valid = inside(potential, x)
             theta = x[valid] if natural or not valid.any() else potential.gradient(x[valid])
             valid[valid] = kept = self.manifold.primal.contains(theta)

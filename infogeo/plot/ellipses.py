@@ -55,5 +55,5 @@ def tissot(
         radius = 0.36 / _ROWS / np.abs(shapes / canvas.view[1]).max()
     ellipses = xy[regular, None] + positive_number(radius, "radius") * shapes
     canvas.include(ellipses.reshape(-1, 2))
-    canvas.stroke(list(ellipses), style, color="0.5", linewidth=0.8)
+    canvas.stroke(list(ellipses), style, color="0.5", linewidth=0.8, zorder=1.4)
     return canvas.ax

@@ -36,12 +36,6 @@ def _right_angle(canvas: Canvas, foot: Any, leaving: Curve, color: Any) -> None:
     canvas.stroke([path], {}, color=color, linestyle="-", linewidth=1, gid="right angle")
 
 
-def _parts(onto: Set) -> list[Set]:
-    if isinstance(onto, Intersection):
-        return [part for each in onto.sets for part in _parts(each)]
-    return [onto]
-
-
 def _boundary(
     canvas: Canvas, part: Any, foot: Any, parameters: Any, extent: tuple[float, float] | None
 ) -> list[Array]:
@@ -119,7 +113,7 @@ def projection(
     path = canvas.trace(curve, 0, 1, include=True)
 
     paths, is_square = [], False
-    for part in _parts(onto):
+    for part in onto.sets if isinstance(onto, Intersection) else [onto]:
         own = projections.project(point[0], part, argument=argument, manifold=manifold)
         paths += (boundary := _boundary(canvas, part, foot, own.parameters, extent))
         is_square |= bool(boundary) and own.divergence > found.divergence * (1 - 1e-8)

@@ -58,5 +58,7 @@ def points(
         raise ValueError(f"labels has {len(texts)} entries, but there are {len(xy)} points.")
     canvas.dots(xy, style, color="black")
     for text, place in zip(texts, xy, strict=False):
-        canvas.write(text, place, (5, 5))
+        # Outwards, to keep clear of curves between the points.
+        shift, end = (-6, "right") if place[0] < xy[:, 0].mean() else (6, "left")
+        canvas.write(text, place, (shift, 0), ha=end, va="center")
     return canvas.ax

@@ -4,12 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.interpolate import BarycentricInterpolator
 
 from infogeo import fisher_rao
 from infogeo._checks import check_choice, real_parameter
 from infogeo.manifolds import AlphaMeasures
 from infogeo.plot._canvas import Canvas, Curve
-from infogeo.plot._chart import Chart, are_members
+from infogeo.plot._chart import Chart, are_members, is_searched
 from infogeo.plot._flat import segment
 
 Kind = Literal["fisher_rao", "e", "m", "natural", "expectation"]
@@ -19,6 +20,10 @@ def alpha_curve(chart: Chart, p: Any, q: Any, alpha: float) -> Curve:
     """From one point, at 0, to another, at 1."""
     p, q = chart.members(p), chart.members(q)
     if chart.is_simplex:
+        if alpha >= 1 and not ((p.probabilities > 0) & (q.probabilities > 0)).any():
+            raise ValueError(
+                "p and q share no outcome, so only a geodesic of alpha < 1 joins them."
+            )
         measures = AlphaMeasures(3, alpha)
 
         def normalised(t: Any) -> Any:
@@ -28,17 +33,23 @@ def alpha_curve(chart: Chart, p: Any, q: Any, alpha: float) -> Curve:
         return normalised
     if alpha == 0 and are_members(p):
         return lambda t: chart.locate(fisher_rao.geodesic(p, q, t))
-    # Work in the coordinates in which the path is straighter.
     manifold = chart.manifold
-    natural = alpha == 0 or manifold._is_natural("e" if alpha > 0 else "m")
+    tilt = alpha if alpha == 0 or manifold._is_natural("e") else -alpha  # 1 is straight in θ
+    # Work in the coordinates in which the path is straighter, unless they are slow.
+    natural = tilt >= 0 or (tilt != -1 and is_searched(manifold.conjugate))
     [start], [end] = chart.flat(p, natural), chart.flat(q, natural)
     if abs(alpha) == 1 or (start == end).all():
         return segment(chart, start, end, natural)
     metric = manifold.metric if natural else manifold.dual_metric
-    geometry = fisher_rao.Geometry._tilted(metric, abs(alpha))
+    geometry = fisher_rao.Geometry._tilted(metric, tilt if natural else -tilt)
     with np.errstate(all="ignore"):
         velocity = geometry._aim(start, end)
-    return lambda t: chart.place(geometry.geodesic(start, t[:, None] * velocity), natural)
+    # Each point costs an integration. A polynomial through a few is as accurate as the aim.
+    times = (1 + np.polynomial.chebyshev.chebpts2(33)) / 2
+    path = BarycentricInterpolator(
+        times, geometry.geodesic(start, times[:, None] * velocity), rng=0
+    )
+    return lambda t: chart.place(path(t), natural)
 
 
 def geodesic(

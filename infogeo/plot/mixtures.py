@@ -81,7 +81,8 @@ def _in_plane(ax: Axes, model: FittedMixture, rows: Array, weights: Array, style
         # Each component has a grid about its own data, since their sizes may be far apart.
         mean = np.average(rows, axis=0, weights=shares)
         reach = 5 * np.sqrt(np.average((rows - mean) ** 2, axis=0, weights=shares)) + whole
-        xs, ys = map(_spaced, mean - reach, mean + reach, (200, 200), whole)
+        low = np.where(whole, np.maximum(mean - reach, 0), mean - reach)
+        xs, ys = map(_spaced, low, mean + reach, (200, 200), whole)
         grid = np.stack(np.meshgrid(xs, ys), axis=-1)
         density = _density(model.components[[i]], grid.reshape(-1, 2))[:, 0]
         ordered = np.sort(density[density < np.inf])[::-1]
@@ -89,7 +90,7 @@ def _in_plane(ax: Axes, model: FittedMixture, rows: Array, weights: Array, style
         levels = np.unique(ordered[ranks[ranks < len(ordered)]])
         if len(levels):
             drawn = ax.contour(xs, ys, density.reshape(grid.shape[:2]), levels, colors=f"C{i}")
-            drawn.sticky_edges.x[:] = drawn.sticky_edges.y[:] = []  # type: ignore[index]
+            drawn.sticky_edges.x[:] = drawn.sticky_edges.y[:] = []
             seen = np.vstack([seen, *[np.asarray(path.vertices) for path in drawn.get_paths()]])
     ax.dataLim.update_from_data_xy(seen, ignore=True)  # the grids are wider than their contours
     ax.autoscale_view()

@@ -14,6 +14,7 @@ from infogeo._checks import Argument, Array, as_real
 from infogeo.families.domains import POSITIVE
 from infogeo.manifolds._arguments import broadcast_batches
 from infogeo.plot._canvas import Canvas
+from infogeo.plot._chart import is_searched
 from infogeo.plot._flat import ball_outline, cell_outline, crossing, line
 
 
@@ -22,9 +23,9 @@ def spheres(
 ) -> list[Array]:
     chart = canvas.chart
     side = chart.side(centres, argument)
-    own = chart.flat(chart.inward(centres, side, "centre"), side.is_natural)
-    [count] = broadcast_batches({"centre": (len(own),), "radius": radii.shape})
-    pairs = zip(np.broadcast_to(own, (count, 2)), np.broadcast_to(radii, count), strict=True)
+    theta = chart.flat(chart.inward(centres, side, "centre"), True)
+    [count] = broadcast_batches({"centre": (len(theta),), "radius": radii.shape})
+    pairs = zip(np.broadcast_to(theta, (count, 2)), np.broadcast_to(radii, count), strict=True)
     curves = [ball_outline(chart, side, x, radius, closed=closed) for x, radius in pairs]
     return [canvas.trace(curve, 0, 2 * np.pi, include=not closed) for curve in curves]
 
@@ -71,7 +72,7 @@ def bisector(p: Any, q: Any, *, argument: Argument, ax: Axes | None = None, **st
     canvas.show(p, "p")
     canvas.show(q, "q")
     lines = [bisecting_line(canvas, p[[i]], q[[i]], argument) for i in range(len(p))]
-    canvas.stroke([path for [path] in lines], style)
+    canvas.stroke([path for paths in lines for path in paths], style)
     return canvas.ax
 
 
@@ -79,14 +80,14 @@ def voronoi(
     sites: Any,
     *,
     argument: Argument,
-    fill: bool | Sequence[Any] = True,
+    fill: bool | Sequence[Any] | None = None,
     ax: Axes | None = None,
     **style: Any,
 ) -> Axes:
     """The sites, and the cells of the points x nearest to each: in D(x, site) if x is the "first".
 
-    `fill` says whether to shade the cells, or gives their colours in turn. Keywords style the
-    edges.
+    `fill` says whether to shade the cells, or gives their colours in turn. They are shaded unless
+    they are convex in an η that takes Newton's method to invert. Keywords style the edges.
     """
     canvas = Canvas.on(ax, sites, "sites")
     chart = canvas.chart
@@ -94,6 +95,9 @@ def voronoi(
     places, side = canvas.show(sites, "sites"), chart.side(sites, argument)
     if len(np.unique(places, axis=0)) < max(len(places), 2):
         raise ValueError("sites must be two or more points, all different.")
+    if is_searched(side.own) and fill is not None and fill is not False:
+        raise ValueError("These cells are too slow to shade: η is inverted by Newton's method.")
+    fill = not is_searched(side.own) if fill is None else fill
     sites = chart.inward(sites, side, "sites")
     own, edges, cells = chart.flat(sites, side.is_natural), [], []
     for i, site in enumerate(own):

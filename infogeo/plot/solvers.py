@@ -29,7 +29,7 @@ def convergence(result: Any, *, gap: bool = False, ax: Axes | None = None, **sty
     ax.set_xlabel("iteration")
     if not len(values):
         ending = "Converged" if np.all(result.converged) else "Stopped"
-        note = f"{ending} at iteration {np.max(result.n_iter, initial=0)}, with no history to draw"
+        note = f"{ending}, with no history"
         ax.text(0.5, 0.5 - 0.07 * len(ax.texts), note, ha="center", transform=ax.transAxes)
         return ax
     ax.set_ylabel(name)
