@@ -249,6 +249,13 @@ def larger_than_memory(results: Results) -> Table:
         yield [work, duration(times["core"]), speedup(times, "dask"), f"{peak / 1e6:.0f}"]
 
 
+def print_table(table: list[list[str]]) -> None:
+    header, *rows = table
+    print()
+    for row in (header, ["---"] * len(header), *rows) if rows else ():
+        print(f"| {' | '.join(row)} |")
+
+
 def print_tables(results: Results) -> None:
     print("\nA peer's column says how many times faster infogeo is. Targets are in brackets.")
     arrays = large, reading, maps, layouts, small, memory
@@ -257,9 +264,6 @@ def print_tables(results: Results) -> None:
     others = larger_than_memory, propagation, decoding, exact, rao, classifier
     for table in *arrays, *matrices, *models, *others:
         try:
-            header, *rows = table(results)
+            print_table(list(table(results)))
         except KeyError:  # its benchmarks were left out of this run
             continue
-        print()
-        for row in (header, ["---"] * len(header), *rows) if rows else ():
-            print(f"| {' | '.join(row)} |")

@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from infogeo import graphical as graphical
     from infogeo import learning as learning
     from infogeo import manifolds as manifolds
+    from infogeo import plot as plot
     from infogeo import projections as projections
     from infogeo.families import chernoff_information
 
@@ -70,6 +71,7 @@ else:
         "graphical",
         "learning",
         "manifolds",
+        "plot",
         "projections",
     ]
 
