@@ -166,3 +166,27 @@ def beta_ratios(const real[::1] x, real[::1] y, real[::1] out, real power):
                 out[i] = wide.exponential(power * log_of(widened(y[i])))
             for i in range(n):
                 y[i], out[i] = out[i], x[i] * out[i] / y[i]
+
+
+cdef int _descend(Tile* t) except -1 nogil:
+    """Sweeps of exact steps in each entry of w, to lower w @ table @ w/2 - pull @ w above a floor."""
+    require_table(t, t.d * t.d)
+    cdef Py_ssize_t i, j, k, _sweep, d = t.d, n = t.n
+    cdef real factor, least = t.x[3][0]
+    cdef real* w = t.out
+    cdef real* slope = t.scratch
+    memcpy(w, t.x[0], d * n * sizeof(real))
+    for _sweep in range(<Py_ssize_t>t.x[2][0]):
+        for j in range(d):
+            memcpy(slope, t.x[1] + j * n, n * sizeof(real))
+            for k in range(d):
+                factor = t.table[j * d + k]
+                for i in range(n):
+                    slope[i] -= factor * w[k * n + i]
+            factor = 1 / t.table[j * d + j]
+            for i in range(n):
+                w[j * n + i] = larger(w[j * n + i] + factor * slope[i], least)
+    return 0
+
+
+descend = kernel(_descend, "d,d,,->d", 2, "1", 0.5)

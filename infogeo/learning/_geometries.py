@@ -5,14 +5,16 @@ For a reference r amid the rows, D(x, c) = D(x, r) + D(r, c) - (x - r)·slope(c)
 
 import copy
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from infogeo._checks import Argument, Array, as_real, check_non_negative
+from infogeo._variants import core
 from infogeo.divergences._compiled import Flat, log_ratio
+from infogeo.divergences._rows import as_dense
 from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.divergences.matrices import NAMED
 from infogeo.families.domains import NON_NEGATIVE, REAL
@@ -21,7 +23,7 @@ from infogeo.projections._space import Points
 
 
 class Geometry(ABC):
-    rows: Any  # float64, dense and C-ordered or else CSR
+    rows: Any  # CSR; or dense and C-ordered, and then perhaps float32
     #: What was taken off the rows.
     origin: Any = None
 
@@ -44,9 +46,48 @@ class Geometry(ABC):
         other.rows = rows
         return other
 
+    def block(self, index: Any) -> Any:
+        """Some rows, in float64."""
+        is_all = isinstance(index, slice) and index.indices(n := self.rows.shape[0]) == (0, n, 1)
+        return (self.rows if is_all else self.rows[index]).astype(np.float64, copy=False)
+
     def dense(self, index: Any) -> Array:
-        rows = self.rows[index]
-        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+        return as_dense(self.block(index))
+
+    def misfits(self, rows: Any, centres: Array, labels: Array) -> Array:
+        """The divergence of each of a block's rows from its own centre."""
+        if isinstance(rows, np.ndarray):
+            return self.divergence(rows, centres[labels] if len(centres) > 1 else centres)
+        # Only the non-zeros change what a row of zeros would have.
+        owners = np.repeat(np.arange(len(labels)), np.diff(rows.indptr))
+        met, zero = centres[labels[owners], rows.indices][:, None], np.zeros(1)
+        changes = self.divergence(rows.data[:, None], met) - self.divergence(zero, met)
+        empty = self.divergence(zero, centres)[labels]
+        result = empty + np.bincount(owners, changes, len(labels))
+        cancelled = np.flatnonzero(~(result >= 1e-3 * empty))
+        for few in np.array_split(cancelled, (len(cancelled) * rows.shape[1] >> 18) + 1):
+            result[few] = self.divergence(rows[few].toarray(), centres[labels[few]])
+        return result
+
+    def table(self, rows: Any, centres: Array, reference: Array) -> Array:
+        """From a block's rows to all the centres: by a product, but directly where it cancels."""
+        slopes, zeros = self.slopes(centres, reference), np.zeros(rows.shape[0], np.intp)
+        own = self.misfits(rows, reference[None], zeros)
+        theirs = self.divergence(reference, centres)
+        if isinstance(rows, np.ndarray):
+            gaps = rows - reference
+            table, lengths = gaps @ slopes.T, np.sqrt(np.vecdot(gaps, gaps))
+        else:
+            table = np.ascontiguousarray(rows @ slopes.T - slopes @ reference)
+            lengths = np.sqrt((rows**2).sum(axis=1)) + np.linalg.norm(reference)
+        least = 1e-3  # of its parts, for an entry to keep twelve digits
+        margins = [(own, lengths), (theirs, np.linalg.norm(slopes, axis=1))]
+        sides = [np.array([added, least * added, least**0.5 * norms]) for added, norms in margins]
+        if core.double.complete_tile(table, *sides):
+            doubts = np.argwhere(np.isnan(table))
+            for few in np.array_split(doubts, (len(doubts) * len(reference) >> 18) + 1):
+                table[*few.T] = self.misfits(rows[few[:, 0]], centres, few[:, 1])
+        return table
 
 
 def read_matrix(X: Any) -> Any:
@@ -56,7 +97,7 @@ def read_matrix(X: Any) -> Any:
     if rows.ndim != 2 or not rows.shape[1]:
         raise ValueError(f"X has shape {rows.shape}, but must have a row for each observation.")
     if isinstance(rows, np.ndarray):
-        return np.ascontiguousarray(rows, np.float64)
+        return np.ascontiguousarray(rows, np.float32 if rows.dtype == "f4" else np.float64)
     rows.sum_duplicates()
     return rows
 
@@ -77,14 +118,11 @@ class Euclidean(Geometry):
     def __init__(self, X: Any, origin: Any = None) -> None:
         self.rows = read_matrix(X)
         REAL.check(entries(self.rows), "X" if isinstance(self.rows, np.ndarray) else "X.data")
-        some = self.dense(slice(None, None, max(self.rows.shape[0] // 200, 1)))
         if origin is None:  # far from the origin, products would cancel
-            far = (
-                isinstance(self.rows, np.ndarray)
-                and len(some)
-                and (np.abs(some[0]) > 100 * np.ptp(some, axis=0)).any()
-            )
-            origin = some[0] if far else 0.0
+            origin = 0.0
+            if isinstance(self.rows, np.ndarray) and len(self.rows):
+                some = self.dense(slice(None, None, max(len(self.rows) // 200, 1)))
+                origin = some[0] if (np.abs(some[0]) > 100 * np.ptp(some, axis=0)).any() else 0.0
         self.origin = origin
         if np.any(origin):
             self.rows = self.dense(slice(None)) - origin
@@ -93,7 +131,7 @@ class Euclidean(Geometry):
         return centres - reference
 
     def divergence(self, rows: Array, centres: Array) -> Array:
-        return np.einsum("...i,...i->...", rows - centres, rows - centres) / 2
+        return core.batches.squared_gap.summed(rows, centres) / 2
 
     def presented(self, centres: Array) -> Array:
         return centres + self.origin
@@ -120,22 +158,19 @@ class Powers(Geometry):
                 f"X has zeros, which under {self.between} are infinitely far from any positive "
                 f"centre in the {argument} argument."
             )
-        self.rows = (
-            masses if self.power == 1 else np.log(masses) if self.power == 0 else masses**self.power
-        )
+        self.rows = masses
+        if self.power != 1:
+            masses = masses.astype(np.float64, copy=False)
+            self.rows = masses**self.power if self.power else np.log(masses)
 
     @cached_property
     def can_be_infinite(self) -> bool:
         return self.has_zeros and self.degree <= self.power
 
     def presented(self, centres: Array) -> Array:
-        return (
-            centres
-            if self.power == 1
-            else np.exp(centres)
-            if self.power == 0
-            else centres ** (1 / self.power)
-        )
+        if self.power == 1:
+            return centres
+        return centres ** (1 / self.power) if self.power else np.exp(centres)
 
     def slopes(self, centres: Array, reference: Array) -> Array:
         other, masses = self.degree - self.power, self.presented(reference)
@@ -160,6 +195,7 @@ def read_flat(divergence: Any) -> Flat:
     return found
 
 
+@lru_cache(64)
 def first_power(divergence: Flat) -> float:
     """The power of its first argument in which a divergence is flat: 1 for beta, a for alpha."""
     slopes = [float(divergence.gradient(p, 1.0, "second")) for p in (2.0, 4.0)]

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from infogeo._blas import one_blas_thread
 from infogeo._blocks import add, over_blocks
@@ -16,14 +15,14 @@ from infogeo.learning._geometries import Geometry
 from infogeo.learning._rows import LazyRows
 from infogeo.manifolds.potential import dot
 
-CACHED = 1 << 16
+_CACHED = 1 << 16
 
 
-def _block_rows(geometry: Geometry, k: int) -> int:
+def block_rows(geometry: Geometry, k: int) -> int:
     rows = geometry.rows
     if isinstance(rows, np.ndarray):
-        return max(2 * CACHED // rows.shape[1], 64)
-    return max(8 * CACHED // k, int(4 * k * rows.shape[1] * rows.shape[0] / max(rows.nnz, 1)), 64)
+        return max(2 * _CACHED // max(rows.shape[1], k // 4), 64)
+    return max(8 * _CACHED // k, int(4 * k * rows.shape[1] * rows.shape[0] / max(rows.nnz, 1)), 64)
 
 
 def _linear(geometry: Geometry, centres: Array, reference: Array) -> tuple[Array, Array]:
@@ -35,8 +34,9 @@ def _linear(geometry: Geometry, centres: Array, reference: Array) -> tuple[Array
 def _sums(rows: Any, weights: Array, labels: Array, k: int) -> Array:
     if isinstance(rows, np.ndarray):
         return core.batches.sum_by_label(rows, weights, labels, k)
-    chooser = sparse.csr_array((weights, (labels, np.arange(len(labels)))), (k, len(labels)))
-    return (chooser @ rows).toarray()
+    lengths, width = np.diff(rows.indptr), rows.shape[1]
+    places = np.repeat(labels * width, lengths) + rows.indices
+    return np.bincount(places, rows.data * np.repeat(weights, lengths), k * width).reshape(k, -1)
 
 
 class Lloyd:
@@ -64,8 +64,10 @@ class Lloyd:
         return self._sum() / self.total
 
     def _sum(self) -> Array:
-        weights = np.ascontiguousarray(self.weights)
-        return _sums(self.geometry.rows, weights, np.zeros(len(weights), np.int64), 1)[0]
+        def work(block: slice) -> tuple[Array]:
+            return (np.ascontiguousarray(self.weights[block]) @ self.geometry.block(block),)
+
+        return over_blocks(work, len(self.weights), block_rows(self.geometry, 1))[0]
 
     def gains(self, centres: Array, block: slice = slice(None)) -> Array:
         """For each centre, D(row, mean) - D(row, centre); or if direct, the second term alone."""
@@ -74,7 +76,7 @@ class Lloyd:
             return -np.array([self.geometry.divergence(rows, centre) for centre in centres])
         slopes, offsets = _linear(self.geometry, centres, self.mean)
         with one_blas_thread():
-            return np.add((self.geometry.rows[block] @ slopes.T).T, offsets[:, None], order="C")
+            return np.add((self.geometry.block(block) @ slopes.T).T, offsets[:, None], order="C")
 
     def assign(self, centres: Array) -> tuple[float, Array, Array]:
         in_fours = np.minimum(np.arange(-(-self.k // 4) * 4), self.k - 1)
@@ -83,7 +85,7 @@ class Lloyd:
         assigned = self.labels
 
         def work(block: slice) -> tuple[float, Array, Array]:
-            rows, weights = self.geometry.rows[block], np.ascontiguousarray(self.weights[block])
+            rows, weights = self.geometry.block(block), np.ascontiguousarray(self.weights[block])
             labels, scores = assigned[block], np.empty(len(weights))
             if isinstance(rows, np.ndarray) and not self.is_direct:
                 core.batches.best_centres(rows, slopes, offsets, labels, scores)
@@ -95,7 +97,7 @@ class Lloyd:
             counts = np.bincount(labels, weights, self.k)
             return np.einsum("i,i", scores, weights), counts, _sums(rows, weights, labels, self.k)
 
-        return over_blocks(work, len(self.weights), _block_rows(self.geometry, self.k))
+        return over_blocks(work, len(self.weights), block_rows(self.geometry, self.k))
 
     def worst(self, centres: Array, count: int) -> tuple[Array, Array]:
         """After `assign`: the greatest weighted misfits, and their rows."""
@@ -180,8 +182,8 @@ def misfits(geometry: Geometry, centres: Array, labels: Array) -> Array:
     result = np.empty(len(labels))
 
     def work(block: slice) -> tuple[()]:
-        result[block] = geometry.divergence(geometry.dense(block), centres[labels[block]])
+        result[block] = geometry.misfits(geometry.block(block), centres, labels[block])
         return ()
 
-    over_blocks(work, len(labels), max(CACHED // centres.shape[1], 1))
+    over_blocks(work, len(labels), block_rows(geometry, len(centres)))
     return result

@@ -147,10 +147,15 @@ def sample_rows(rows: Rows, size: int, rng: np.random.Generator) -> tuple[Any, A
     return np.concatenate([x, rows.take(far)]), np.append(shares, far_shares)
 
 
-def distinct(x: Array, weights: Array) -> tuple[Array, Array]:
+def distinct(x: Any, weights: Array) -> tuple[Array, Array]:
     """In an order of their own, so that neither repeats nor the order given can change a start."""
-    flat = x.reshape(len(x), -1)
-    keys = np.einsum("ij,j->i", flat, np.sqrt(np.arange(2.0, flat.shape[1] + 2)))
+    is_dense = isinstance(x, np.ndarray)
+    flat = x.reshape(len(x), -1) if is_dense else x
+    mixers = np.sqrt(np.arange(2.0, flat.shape[1] + 2))
+    # BLAS might round equal rows differently.
+    keys = np.einsum("ij,j->i", flat, mixers) if is_dense else flat @ mixers
     order = np.argsort(keys, kind="stable")
-    first = np.append(True, (flat[order[1:]] != flat[order[:-1]]).any(axis=1))
+    first = np.append(True, keys[order[1:]] != keys[order[:-1]])
+    if len(ties := np.flatnonzero(~first)):
+        first[ties] = (flat[order[ties]] != flat[order[ties - 1]]).sum(axis=1) > 0
     return order[first], np.add.reduceat(weights[order], np.flatnonzero(first))

@@ -67,6 +67,14 @@ def log_joint(data: Data, model: Model, members: list[Any], block: slice) -> tup
     return np.array([m._logpdf(x) for m in members]) + np.log(model.weights)[:, None], None
 
 
+def linear_table(data: Data, linear: Linear, block: slice) -> Array | None:
+    """The same by a product, unless a row is on an edge or a component rules it out."""
+    table = linear.coefficients @ data.statistics(block)
+    if not data.kind:
+        table += data.blank.log_carrier(data.rows(block))
+    return table if table.min() > -1e150 and table.max() < np.inf else None
+
+
 def admit_impossible(data: Data, model: Model, table: Array, block: slice) -> Array:
     """Mark the rows that no component allows, as when a count is of a feature never seen.
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from infogeo._blocks import over_blocks
 from infogeo._checks import Argument, Array, check_choice, count
@@ -13,7 +14,7 @@ from infogeo._iteration import Options, Report, iterate
 from infogeo._labels import Labels, match_labels, only
 from infogeo.families.distribution import Distribution
 from infogeo.learning._geometries import Euclidean, Geometry, OnManifold, Powers, is_single
-from infogeo.learning._lloyd import CACHED, LazyLloyd, Lloyd
+from infogeo.learning._lloyd import LazyLloyd, Lloyd, block_rows
 from infogeo.learning._rows import LazyRows, Rows, distinct, each_row, read_weights, sample_rows
 from infogeo.learning._seeding import best_centres
 from infogeo.manifolds.base import BregmanManifold
@@ -73,10 +74,13 @@ class Clustering(Report):
         result = np.empty((geometry.rows.shape[0], len(centres)))
 
         def work(block: slice) -> tuple[()]:
-            result[block] = geometry.divergence((geometry.dense(block) * seen)[:, None], centres)
+            rows = geometry.block(block)
+            if not seen.all():
+                rows = rows @ sparse.diags_array(seen, dtype=np.float64)
+            result[block] = geometry.table(rows, centres, mean)
             return ()
 
-        over_blocks(work, len(result), max(CACHED // centres.size, 1))
+        over_blocks(work, len(result), block_rows(geometry, 4 * len(centres)))
         return result
 
     @np.errstate(all="ignore")
@@ -154,10 +158,8 @@ def kmeans(
         raise ValueError(f"n_clusters is {k}, but there are only {counted} observations.")
 
     rows, shares = sample_rows(source, max(3000, 200 * k), rng)
-    sample = geometry.with_rows(rows)
-    if rows.shape[0] * rows.shape[1] <= 1 << 21:
-        kept, shares = distinct(sample.dense(slice(None)), shares)
-        sample.rows = rows[kept]
+    kept, shares = distinct(rows, shares)
+    sample = geometry.with_rows(rows[kept].astype(np.float64, copy=False))
     start, _, scout = best_centres(sample, shares, k, attempts, rng)
     lloyd.is_direct, lloyd.unit, lloyd.dimness = scout.is_direct, scout.unit, scout.dimness
     if scout.blend:  # a heavy one frees the search from its start; now it need only keep all finite

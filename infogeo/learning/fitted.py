@@ -1,7 +1,9 @@
 """A mixture as a model of data."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,17 @@ from infogeo.families.domains import SIMPLEX
 from infogeo.families.mixture import sample_mixture
 from infogeo.learning._data import Data
 from infogeo.learning._rows import each_row, in_memory, read_weights
-from infogeo.learning._steps import Model, admit_impossible, block_rows, log_joint
+from infogeo.learning._steps import (
+    Model,
+    admit_impossible,
+    as_linear,
+    block_rows,
+    linear_table,
+    log_joint,
+)
 from infogeo.manifolds.potential import dot
+
+_FEW_DIGITS = 300  # by which the terms of an entry may cancel, and still be taken as a product
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +56,7 @@ class FittedMixture:
         weights.flags.writeable = False
         object.__setattr__(self, "weights", weights)
 
-    @property
+    @cached_property
     def _model(self) -> Model:
         weights = self.weights / self.weights.sum(dtype=np.float64)
         return Model(
@@ -63,6 +74,7 @@ class FittedMixture:
         """As a member of the mixture family of its components, for entropy and divergences."""
         return Mixture(weights=self.weights, components=self.components, **structure)
 
+    @np.errstate(all="ignore")
     def _each_row(
         self, X: Any, shape: tuple[int, ...], pick: Callable[..., Array], dtype: Any = None
     ) -> Array:
@@ -71,13 +83,20 @@ class FittedMixture:
             match_labels("no,o", **{"X": X, "the fit": self.components})
             return each_row(lambda x: self._each_row(x, shape, pick, dtype), X)
         data = Data.to_score(X, self.components)
-        model, members = self._model, list(self._model.components)
+        model = self._model
+        if data.kind:  # so that no row's result depends on the others
+            data.centre = np.tensordot(model.weights, model.components.mean, 1)
+        linear = as_linear(data, model)
+        if linear and linear.size > _FEW_DIGITS * math.prod(data.blank.event_shape):
+            linear = None
         result = np.empty(
             (len(data.x), *shape), dtype or (np.float32 if data.single else np.float64)
         )
 
         def work(data: Data, block: slice) -> tuple[()]:
-            table, view = log_joint(data, model, members, block)
+            table, view = linear and linear_table(data, linear, block), None
+            if table is None:
+                table, view = log_joint(data, model, list(model.components), block)
             logs = np.empty(table.shape[1])
             infinite, impossible = table == np.inf, admit_impossible(data, model, table, block)
             core.batches.respond(table, np.ones(len(logs)), logs, False)
@@ -90,7 +109,7 @@ class FittedMixture:
             return ()
 
         if len(data.x):
-            data.over_blocks(work, block_rows(data, len(members), False))
+            data.over_blocks(work, block_rows(data, len(model.weights), bool(linear)))
         return result
 
     def logpdf(self, X: ArrayLike) -> Array:

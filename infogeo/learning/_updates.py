@@ -1,0 +1,180 @@
+"""The updates of NMF. Each lowers the objective, or a bound that touches it."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from infogeo._blocks import over_blocks
+from infogeo._checks import Array, as_real
+from infogeo._variants import core
+from infogeo.families.domains import NON_NEGATIVE
+from infogeo.learning._geometries import entries, first_power, read_flat, read_matrix
+
+# With X scaled to a mean near 1. A factor that reached 0 could never grow again.
+LEAST = 1e-50
+_CACHED = 1 << 17
+
+
+class Factors(NamedTuple):
+    W: Array
+    H: Array
+
+
+class Multiplicative:
+    """For any divergence and weights."""
+
+    def __init__(self, X: Any, divergence: Any, weights: Any) -> None:
+        self.divergence, self.weights = divergence, weights
+        self.alpha, self.beta = first_power(divergence), divergence.degree
+        self.exponent = 1 / (2 - self.beta) if self.beta < 1 else 1 / max(self.beta - 1, 1)
+        self.scale = float(2.0 ** np.round(np.log2(X.sum() / np.prod(X.shape) or 1)))
+        self.X, self.is_sparse = X / self.scale, sparse.issparse(X)
+        self.stays_sparse = self.is_sparse and self.alpha == self.beta == 1 and weights is None
+        self._parts: dict[int, Any] = {}
+
+    @cached_property
+    def block_rows(self) -> int:
+        rows, columns = self.X.shape
+        return max(rows // 4 + 1, 256) if self.stays_sparse else max(_CACHED // columns, 32)
+
+    def part(self, block: slice) -> Any:
+        if block.start not in self._parts:  # slicing a sparse matrix copies it
+            self._parts[block.start] = self.X[block]
+        return self._parts[block.start]
+
+    def _pulls(self, block: slice, W: Array, H: Array, measure: bool) -> tuple[float, Any, Any]:
+        """The objective on some rows, and what pulls each entry of the product up, and down.
+
+        The last is None where it is all ones.
+        """
+        x = self.part(block)
+        up: Any
+        if self.stays_sparse:
+            indices = x.indptr.astype(np.int64), x.indices.astype(np.int64)
+            y = core.batches.sampled_products(W, np.ascontiguousarray(H.T), *indices)
+            at_zeros = (
+                max(W.sum(axis=0) @ H.sum(axis=1) - y.sum(), 0)
+                if x.nnz < W.shape[0] * H.shape[1]
+                else 0
+            )
+            up = sparse.csr_array((x.data / y, x.indices, x.indptr), x.shape)
+            return self.divergence(x.data, y) + at_zeros if measure else 0, up, None
+        x, y = x.toarray() if self.is_sparse else x, W @ H
+        weights = None if self.weights is None else self.weights[block]
+        objective: Any = 0
+        if measure:
+            objective = (
+                self.divergence(x, y)
+                if weights is None
+                else np.vdot(weights, self.divergence(x, y, axis=()))
+            )
+        up, down = np.empty(x.shape), None
+        if self.alpha == 1:
+            core.batches.beta_ratios(x.ravel(), y.ravel(), up.ravel(), self.beta - 1)
+            down = None if self.beta == 1 else y
+        else:
+            up = (x / y) ** self.alpha if self.alpha else np.log(x / y)
+        if weights is not None:
+            up, down = up * weights, weights if down is None else down * weights
+        return objective, up, down
+
+    def _updated(self, factor: Array, up: Array, down: Array) -> Array:
+        ratio = np.where(down > 0, up / down, float(self.alpha != 0))
+        power = self.exponent / self.alpha if self.alpha else 0
+        return np.maximum(
+            factor * (ratio if power == 1 else ratio**power if power else np.exp(ratio)), LEAST
+        )
+
+    def sweep(self, before: Factors, fixed: bool) -> tuple[float, Factors]:
+        """The objective before; and W and then, unless it is fixed, H after."""
+        W, H = np.empty(before.W.shape), before.H
+        totals = H.sum(axis=1)
+
+        def work(block: slice) -> tuple[Any, ...]:
+            objective, up, down = self._pulls(block, before.W[block], H, True)
+            W[block] = own = self._updated(
+                before.W[block], up @ H.T, totals if down is None else down @ H.T
+            )
+            if fixed:
+                return (objective,)
+            _, up, down = self._pulls(block, own, H, False)
+            return objective, own.T @ up, own.sum(axis=0)[:, None] if down is None else own.T @ down
+
+        objective, *pulls = over_blocks(work, len(W), self.block_rows)
+        return float(objective), Factors(W, H if fixed else self._updated(H, *pulls))
+
+
+class LeastSquares(Multiplicative):
+    """For the plain squared distance: exact steps in one column of W, or row of H, at a time.
+
+    They need only the products of X with a factor, so a sparse X stays sparse.
+    """
+
+    def __init__(self, X: Any, divergence: Any) -> None:
+        super().__init__(X, divergence, None)
+        self.stays_sparse = self.is_sparse
+        self._pulled: dict[int, tuple[Array, Array]] = {}
+        self._squares: dict[int, float] = {}
+
+    def _pull(self, block: slice, H: Array) -> Array:
+        if self._pulled.get(block.start, (None,))[0] is not H:
+            self._pulled[block.start] = H, self.part(block) @ H.T
+        return self._pulled[block.start][1]
+
+    def _objective(self, block: slice, W: Array, H: Array, gram: Array) -> float:
+        x = self.part(block)
+        if block.start not in self._squares:
+            self._squares[block.start] = np.vdot(entries(x), entries(x))
+        whole = self._squares[block.start]
+        left = whole + np.vdot(W, W @ gram - 2 * self._pull(block, H))
+        if left > 1e-3 * whole:
+            return float(left / 2)
+        step = _CACHED // H.shape[1] + 1  # it has cancelled
+        few = (slice(start, start + step) for start in range(0, len(W), step))
+        return float(sum(np.sum((W[rows] @ H - x[rows]) ** 2) for rows in few) / 2)
+
+    def sweep(self, before: Factors, fixed: bool) -> tuple[float, Factors]:
+        W, H = np.empty(before.W.shape), before.H
+        gram, sweeps = H @ H.T, 20 if fixed else 3
+
+        def work(block: slice) -> tuple[Any, ...]:
+            objective, pull = self._objective(block, before.W[block], H, gram), self._pull(block, H)
+            W[block] = own = core.batches.descend(before.W[block], pull, sweeps, LEAST, table=gram)
+            return (objective,) if fixed else (objective, self.part(block).T @ own, own.T @ own)
+
+        objective, *sums = over_blocks(work, len(W), self.block_rows)
+        if fixed:
+            return objective, Factors(W, H)
+        H = core.batches.descend(H.T, sums[0], sweeps, LEAST, table=sums[1]).T
+        totals = H.sum(axis=1)  # a component that revives from the floor does so out of balance
+        return objective, Factors(np.maximum(W * totals, LEAST), H / totals[:, None] + LEAST)
+
+
+def updates_for(given: Any, divergence: Any, weights: ArrayLike | None) -> Multiplicative:
+    divergence, X = read_flat(divergence), read_matrix(given).astype(np.float64, copy=False)
+    if not X.shape[0]:
+        raise ValueError("X has no rows.")
+    is_sparse, shares = sparse.issparse(X), None
+    if weights is not None:
+        shares = np.asarray(as_real(weights, "weights"), np.float64)
+        NON_NEGATIVE.check(shares, "weights")
+        if shares.ndim != 2 or any(
+            n not in (1, m) for n, m in zip(shares.shape, X.shape, strict=True)
+        ):
+            raise ValueError(f"weights has shape {shares.shape}, but X has {X.shape}.")
+        shares = np.broadcast_to(shares, X.shape)
+    if not NON_NEGATIVE.contains_all(entries(X)):
+        missing = np.isnan(entries(X)) & (not is_sparse)
+        NON_NEGATIVE.check(np.where(missing, 0, entries(X)), "X.data" if is_sparse else "X")
+        shares = ~missing * (1.0 if shares is None else shares)
+    if shares is not None and not is_sparse:
+        seen = shares > 0
+        X = np.where(seen, X, X[seen].mean() if seen.any() else 1)
+    if np.isinf(divergence(0.0, 1.0)) and np.count_nonzero(entries(X)) < np.prod(X.shape):
+        raise ValueError(f"X has zeros, which under {divergence} are infinitely far from any fit.")
+    if divergence.degree == 2 and shares is None:
+        return LeastSquares(X, divergence)
+    return Multiplicative(X, divergence, shares)
