@@ -1,13 +1,14 @@
 """A batch of members as a container: its parameters, their shapes and their precision."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from infogeo._checks import Array, Result, as_real, gives_single
+from infogeo._checks import Array, Result, as_real, entry, first_true, gives_single
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, frozen
 from infogeo.manifolds._arguments import batch_shape, broadcast_batches
@@ -99,12 +100,10 @@ class Batch:
                 f"The arguments are {self._usage()}, but got {', '.join(given) or 'none'}."
             )
         self.family = family._blank.family
-        batches = {}
-        for name, parameter in self._parameters.items():
-            batches[name] = batch_shape(arrays[name], name, self._shape_of(name))
-            parameter.domain(self).check(arrays[name], name)
-        broadcast_batches(batches)
         parameters = self._parameters.items()
+        broadcast_batches({n: batch_shape(arrays[n], n, self._shape_of(n)) for n, _ in parameters})
+        for name, parameter in parameters:
+            parameter.domain(self).check(arrays[name], name)
         self._values = {name: frozen(p.domain(self).tidied(arrays[name])) for name, p in parameters}
         if any(type(value) not in (int, float, bool) for value in given.values()):
             self._single = gives_single(*[(given[name], arrays[name]) for name in given])
@@ -185,6 +184,13 @@ class Batch:
         return True in votes and False not in votes
 
     def _result(self, values: Any, shape: tuple[int, ...], *others: Any) -> Result:
+        values = np.asarray(values)
+        if math.isnan(values.flat[values.argmax()] if values.size else 0):  # argmax stops at a NaN
+            place = entry("result", first_true(np.isnan(np.broadcast_to(values, shape))))
+            raise ValueError(f"{place} is undefined: a parameter is too extreme for float64.")
+        return self._in_precision(values, shape, *others)
+
+    def _in_precision(self, values: Any, shape: tuple[int, ...], *others: Any) -> Result:
         dtype = np.float32 if self._is_single(*others) else np.float64
         values = np.asarray(values)
         if values.shape != shape or not values.flags.writeable:

@@ -86,6 +86,8 @@ class Accumulator(Generic[Member]):
     """
 
     def __init__(self, family: "Family[Member]") -> None:
+        if not hasattr(family, "accumulator"):
+            raise TypeError(f"family is {family!r}, but must be one such as Normal.family.")
         self.family = family
         #: The total weight so far.
         self.weight: Array = np.zeros(())

@@ -123,7 +123,11 @@ def update(blank: Any, prior: Any, weight: Array, moments: Any) -> Any:
 def conjugate_prior(family: "Family[Any]", total: ArrayLike, count: ArrayLike) -> Any:
     weight = frozen(as_real(count, "count"))
     POSITIVE.check(weight, "count")
-    centre = family.from_expectation(np.atleast_1d(as_real(total, "total")) / weight[..., None])
+    sums = np.atleast_1d(as_real(total, "total"))
+    broadcast_batches({"total": sums.shape[:-1], "count": weight.shape})
+    centre = family._from_coordinates(
+        sums / weight[..., None], "(total/count)", "_from_expectation"
+    )
     flat = centre.family._offering("statistic", "conjugate prior")._flat_prior()
     if flat is None:
         return ConjugatePrior(centre, weight)

@@ -56,7 +56,7 @@ def chernoff_information(p: Any, q: Any = None) -> ChernoffResult:
 
 @np.errstate(all="ignore")
 def _of_pair(first: Any, second: Any) -> ChernoffResult:
-    shape = first._against(second)
+    shape = first._against(second, "q")
     p, q, point = first._wide, second._wide, None
     counts = [0]
 

@@ -47,6 +47,11 @@ def _binary_entropy(p: Array) -> Array:
     return 0 - times(p, np.log(p)) - times(1 - p, np.log1p(-p))
 
 
+def _check_countable(reach: Array) -> None:
+    if np.max(reach, initial=0) > 9e18:
+        raise ValueError("The mean is so large that samples would not fit in 64-bit integers.")
+
+
 class _Counts(ExponentialFamily):
     """t = x."""
 
@@ -122,6 +127,7 @@ class Poisson(_Counts, ClosedForm):
         return self._with(rate=np.where(usable, rate, super()._between(other, a, b).rate))
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
+        _check_countable(self.rate)
         return rng.poisson(self.rate, shape)
 
     def _flat_prior(self) -> Gamma:
@@ -278,6 +284,7 @@ class NegativeBinomial(_Counts):
         return core.batches.negative_binomial_kl(self.probability, other.probability, self.n)
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
+        _check_countable((1 - self.probability) / self.probability * (self.n + 10 * self.n**0.5))
         return rng.negative_binomial(self.n, self.probability, shape)
 
     def _flat_prior(self) -> Beta:

@@ -109,7 +109,9 @@ class Dirichlet(ClosedForm):
         # Gammas of a small shape underflow, but their logarithms do not.
         size = (*shape, self.dim)
         logs = np.log(rng.standard_gamma(self.concentration + 1, size))
-        return softmax(logs - rng.standard_exponential(size) / self.concentration, -1)
+        most = self.concentration.max(axis=-1, keepdims=True)
+        falls = rng.standard_exponential(size) * (most / self.concentration)
+        return POSITIVE.clip(softmax(logs - (falls - falls.min(axis=-1, keepdims=True)) / most, -1))
 
     def _sigma_points(self) -> tuple[Array, Array]:
         """exp(η), with one entry at a time raised by so much that the weights sum to 1."""
@@ -166,6 +168,9 @@ class Beta(Transformed):
 
     def _backward(self, y: Array) -> Array:
         return y[..., 0]
+
+    def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
+        return self._interior.clip(super()._sample(shape, rng))
 
     def statistic(self, x: Array) -> Array:
         return stacked(np.log(x), np.log1p(-x))

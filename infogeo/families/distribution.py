@@ -1,5 +1,6 @@
 """What every member of every family can do, whether that is exponential or not."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
@@ -11,12 +12,14 @@ from infogeo.divergences.alpha_beta import Convention
 from infogeo.families._batch import Batch
 from infogeo.families.domains import Domain
 from infogeo.families.family import Family
+from infogeo.families.fields import generator
 from infogeo.manifolds._arguments import batch_shape, broadcast_batches
 
 Shape = tuple[int, ...]
 
 _PAIRS = 1 << 20  # numbers in a slab of pairs, roughly
 _LARGEST_POWER = 1e12
+_MOST_DRAWS = 10**14
 
 
 class Distribution(Batch, ABC):
@@ -76,23 +79,23 @@ class Distribution(Batch, ABC):
 
     # Checks
 
-    def _data(self, x: Array) -> Array:
-        batch_shape(x, "x", self.event_shape)
-        self.support.check(x, "x", f" to lie in the support of {type(self).__name__}")
+    def _data(self, x: Array, name: str = "x") -> Array:
+        batch_shape(x, name, self.event_shape)
+        self.support.check(x, name, f" to lie in the support of {type(self).__name__}")
         return x
 
-    def _against_data(self, x: Array) -> Shape:
-        batch = batch_shape(self._data(x), "x", self.event_shape)
-        return broadcast_batches({"x": batch, "the members": self.batch_shape})
+    def _against_data(self, x: Array, name: str = "x") -> Shape:
+        batch = batch_shape(self._data(x, name), name, self.event_shape)
+        return broadcast_batches({name: batch, "the members": self.batch_shape})
 
-    def _check_family(self, other: Any) -> None:
+    def _check_family(self, other: Any, name: str = "other") -> None:
         if not isinstance(other, Distribution) or other.family != self.family:
             found = other.family if isinstance(other, Distribution) else other
-            raise TypeError(f"other must be a member of {self.family}, not of {found!r}.")
+            raise TypeError(f"{name} must be a member of {self.family}, not of {found!r}.")
 
-    def _against(self, other: Self) -> Shape:
-        self._check_family(other)
-        return broadcast_batches({"the members": self.batch_shape, "other": other.batch_shape})
+    def _against(self, other: Self, name: str = "other") -> Shape:
+        self._check_family(other, name)
+        return broadcast_batches({"the members": self.batch_shape, name: other.batch_shape})
 
     def _stacked_with(self, others: list[Self]) -> Self:
         """One batch, along a new last axis."""
@@ -126,7 +129,7 @@ class Distribution(Batch, ABC):
         array = as_real(x, "x")
         shape = self._against_data(array)
         data = array if self._reads_any_type else np.asarray(array, np.float64)
-        return self._result(self._wide._logpdf(data), shape, (x, array))
+        return self._in_precision(self._wide._logpdf(data), shape, (x, array))
 
     def pdf(self, x: ArrayLike) -> Result:
         """The density, or the probability."""
@@ -141,7 +144,7 @@ class Distribution(Batch, ABC):
         score = self._wide._score(np.asarray(array, np.float64))
         if np.isnan(score).any():
             raise ValueError("The score is undefined: an x is impossible, or t(x) overflows.")
-        return self._result(score, shape + score.shape[-1:], (x, array))
+        return self._in_precision(score, shape + score.shape[-1:], (x, array))
 
     @np.errstate(all="ignore")
     def sample(self, n: int | Shape = (), rng: Any = None) -> Result:
@@ -150,7 +153,9 @@ class Distribution(Batch, ABC):
         `rng` is a seed or a ``numpy.random.Generator``. Counts and outcomes are integers.
         """
         sizes = tuple(count(size, "n", 0) for size in (n if isinstance(n, tuple | list) else [n]))
-        x = np.asarray(self._wide._sample(sizes + self.batch_shape, np.random.default_rng(rng)))
+        if math.prod(max(size, 1) for size in sizes + self.batch_shape) > _MOST_DRAWS:
+            raise ValueError(f"n is {n}, but the limit is 1e14 observations in all.")
+        x = np.asarray(self._wide._sample(sizes + self.batch_shape, generator(rng)))
         if x.dtype.kind != "f":
             return x[()]
         if self._single:  # what float32 cannot hold must stay in the support

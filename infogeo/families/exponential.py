@@ -13,6 +13,7 @@ from infogeo.families.domains import Domain
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter
 from infogeo.families.flat import DuallyFlat
+from infogeo.manifolds._arguments import broadcast_batches
 from infogeo.manifolds.potential import Potential, dot, minus, times
 
 
@@ -248,7 +249,7 @@ class ExponentialFamily(DuallyFlat):
             values = values + dot(step, average(p._score(points), weights))
         else:
             x = np.asarray(as_real(at, "at"), np.float64)
-            shape = np.broadcast_shapes(shape, p._against_data(x))
+            shape = broadcast_batches({"the pairs": shape, "at": p._against_data(x, "at")})
             values = (
                 p._logpdf(x) - q._logpdf(x) + dot(minus(q._natural(), p._natural()), p._score(x))
             )

@@ -120,7 +120,7 @@ class Family(Generic[Member]):
         family = self.kind._settle_by_coordinates(self, array.shape[-1]) if array.ndim else self
         manifold = family.manifold
         batch_shape(array, name, (manifold.dim,))
-        potential = manifold.primal if name == "theta" else manifold.conjugate
+        potential = manifold.primal if hook == "_from_natural" else manifold.conjugate
         points = np.asarray(array, np.float64)
         if array.dtype.char in "fe":
             points = potential.onto_edge(points, float(np.finfo(array.dtype).eps))

@@ -69,6 +69,13 @@ def number_of_trials(value: Any, name: str) -> int:
     return int(number)
 
 
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise TypeError(f"rng is {rng!r}, but must be a Generator, or a seed from 0 up.") from None
+
+
 def frozen(values: Any) -> Array:
     """A private float64 copy that cannot be written to."""
     array = np.array(values, np.float64, order="C")

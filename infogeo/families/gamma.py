@@ -85,7 +85,7 @@ class Gamma(ClosedForm):
         return self._blend(other, a, b)
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
-        return rng.standard_gamma(self.shape, shape) / self.rate
+        return POSITIVE.clip(rng.standard_gamma(self.shape, shape) / self.rate)
 
     def _sigma_points(self) -> tuple[Array, Array]:
         mean, spread = self._moments()

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array
+from infogeo._checks import Array, as_real
 from infogeo.families.distribution import Distribution
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.flat import DuallyFlat
 from infogeo.manifolds import laws
+from infogeo.manifolds._arguments import batch_shape, tolerance
 
 _DRAWS = 4000
 
@@ -52,6 +53,7 @@ def _sampling_laws(p: Any, rng: np.random.Generator) -> Iterator[tuple[str, Arra
         return
 
 
+@np.errstate(all="ignore")
 def check_laws(members: Distribution, x: ArrayLike | None = None, rtol: float = 1e-6) -> None:
     """Raise AssertionError, naming the law and the member, if the family breaks a law.
 
@@ -65,10 +67,13 @@ def check_laws(members: Distribution, x: ArrayLike | None = None, rtol: float = 
     """
     if not isinstance(members, Distribution) or len(members.batch_shape) != 1:
         raise TypeError("members must be a batch, with one axis, from a family.")
-    p, rng = members._wide, np.random.default_rng(0)
+    p, rng, rtol = members._wide, np.random.default_rng(0), tolerance(rtol, "rtol")
+    data = None if x is None else as_real(x, "x")
+    if data is not None and len(batch_shape(data, "x", p.event_shape)) != 1:
+        raise ValueError(f"x has shape {data.shape}, but must have observations along axis 0 only.")
     if isinstance(p, DuallyFlat):
         laws.check_laws(p.family.manifold, p.natural, rtol)
-        laws.require(_laws(p, p.sample(rng=rng) if x is None else np.asarray(x)), "members", rtol)
+        laws.require(_laws(p, p.sample(rng=rng) if data is None else data), "members", rtol)
     for law, draws in _sampling_laws(p, rng) if x is None or not isinstance(p, DuallyFlat) else ():
         deviations = np.abs(draws.mean(axis=0)) / (draws.std(axis=0) / np.sqrt(_DRAWS) + rtol)
         if (deviations > 6).any():

@@ -26,8 +26,12 @@ def as_member(given: Any, name: str) -> Any:
     if is_list_of_members(given):
         return given[0]._stacked_with(given[1:])
     probabilities = as_real(given, name)
-    if probabilities.ndim:
-        SIMPLEX.check(probabilities, name)
+    if probabilities.shape[-1:] < (1,):
+        raise ValueError(
+            f"{name} has shape {probabilities.shape}, but must be members of a family, or have "
+            "probabilities along its last axis."
+        )
+    SIMPLEX.check(probabilities, name)
     return Categorical(probabilities=probabilities)
 
 

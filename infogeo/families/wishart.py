@@ -13,11 +13,12 @@ from infogeo._matrices import cholesky, log_det, pack, symmetrized, unpack
 from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
-from infogeo.families.domains import POSITIVE_DEFINITE, above, total
+from infogeo.families.domains import POSITIVE, POSITIVE_DEFINITE, above, total
 from infogeo.families.exponential import Moments, joined, two_points
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.gamma import trigamma
+from infogeo.manifolds.potential import EPS
 
 
 class Wishart(ClosedForm):
@@ -126,7 +127,11 @@ class Wishart(ClosedForm):
         factor = np.tril(rng.standard_normal(shape + self.event_shape), -1)
         squares = 2 * rng.standard_gamma(self._shapes, (*shape, self.dim))
         factor = self._root @ (factor + np.sqrt(squares)[..., None] * np.eye(self.dim))
-        return symmetrized(factor @ factor.mT)
+        x = symmetrized(factor @ factor.mT)
+        # Near the least df, rounding would leave some of them singular.
+        diagonal = np.einsum("...ii->...i", x)
+        diagonal[...] = POSITIVE.clip(diagonal * (1 + 2 * self.dim * EPS))
+        return x
 
     def _sigma_points(self) -> tuple[Array, Array]:
         mean, spread = self._moments()

@@ -55,6 +55,8 @@ class ChainPaths(Paths):
         self.ends = np.stack([coordinates(p), coordinates(q)], axis=1)
         if not np.isfinite(self.ends).all():
             raise ValueError("A member is on the edge of its family, where θ is infinite.")
+        #: By their number of links: all the pairs' chains, and which of them have been relaxed.
+        self._chains: dict[int, tuple[Array, Array]] = {}
 
     def _newton(self, theta: Array, eta: Array) -> tuple[Array, Array]:
         """A step downhill for the inner points, and the rate at which it lowers the energy."""
@@ -115,6 +117,12 @@ class ChainPaths(Paths):
         )
         return finer, self._relax(finer) * (finer.shape[1] - 1)
 
+    def _keep(self, pairs: Array, theta: Array) -> None:
+        """What the search for the lengths has found is a start for that for the curves."""
+        chains, known = np.empty((len(self.ends), *theta.shape[1:])), np.zeros(len(self.ends), bool)
+        chains[pairs], known[pairs] = theta, True
+        self._chains[theta.shape[1] - 1] = chains, known
+
     def _speeds(self, t: Array, pairs: Array) -> Array:
         ends = self.ends[pairs.astype(int)]
         start, step = ends[..., 0, :], ends[..., 1, :] - ends[..., 0, :]
@@ -143,6 +151,7 @@ class ChainPaths(Paths):
             if (links := 2 * (theta.shape[1] - 1)) > _MOST_LINKS:
                 raise ValueError(_FAILED)
             theta, square = self._refined(theta)
+            self._keep(pairs, theta)
             before, table = table, [square]
             for order, coarser in enumerate(before[:3], 1):
                 table.append(table[-1] + (table[-1] - coarser) / (4**order - 1))
@@ -158,19 +167,26 @@ class ChainPaths(Paths):
     def _extrapolated(self) -> Iterator[Array]:
         theta = self.ends
         while theta.shape[1] <= _MOST_LINKS:
-            coarser, theta = theta, self._refined(theta)[0]
+            coarser = theta
+            if (links := 2 * (coarser.shape[1] - 1)) not in self._chains:
+                theta = self._refined(coarser)[0]
+            else:
+                theta, known = self._chains[links]
+                if not known.all():
+                    theta[~known] = self._refined(coarser[~known])[0]
             yield theta[:, ::2] + (theta[:, ::2] - coarser) / 3
 
     @cached_property
     def _spline(self) -> Any:
         """Of θ. It is accepted once its speed at both ends is the length."""
+        lengths = self._lengths
         for theta in self._extrapolated():
             if theta.shape[1] > _CURVE_LINKS // 4:
                 times = np.linspace(0, 1, theta.shape[1])
                 spline = make_interp_spline(times, theta, 5, axis=1)
                 v = spline([0, 1], 1)
                 speeds = np.sqrt(dot(v, self.potential.hessian_times(self.ends, v)))
-                if (np.abs(speeds.T - self._lengths) <= 1e-6 * self._lengths + 1e-10).all():
+                if (np.abs(speeds.T - lengths) <= 1e-6 * lengths + 1e-10).all():
                     return spline
         raise ValueError(_FAILED)
 

@@ -1,5 +1,6 @@
 """Coordinates on a family. Those of tangent vectors are θ, or Cauchy's location and scale."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def usual_coordinates(members: Any) -> Array:
             value = value[..., 1:]
         elif isinstance(domain, Sphere):
             raise ValueError(f"{name} is on a sphere, where its entries are not coordinates.")
-        parts.append(value.reshape(len(value), -1))
+        parts.append(value.reshape(len(value), math.prod(value.shape[1:])))
     return np.hstack(parts)
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import solve_bvp, solve_ivp
 
-from infogeo._checks import Array, real_parameter
+from infogeo._checks import Array, as_real, real_parameter
 from infogeo._differences import jacobian
 from infogeo.families import Cauchy
 from infogeo.families.domains import finite_array
 from infogeo.families.family import as_family
-from infogeo.fisher_rao._charts import members_at
+from infogeo.fisher_rao._charts import dimension, members_at
+from infogeo.manifolds._arguments import broadcast_batches, check_functions, returned
 
 Field: TypeAlias = Callable[[Array], Array]  # a function of rows
 Divergence: TypeAlias = Callable[[Array, Array], Array]
@@ -27,6 +28,7 @@ _MOST_EVALUATIONS = 5000
 def _on_rows(divergence: Divergence, x: Array, y: Array) -> Array:
     x, y = np.broadcast_arrays(x, y)
     values = divergence(x.reshape(-1, x.shape[-1]), y.reshape(-1, x.shape[-1]))
+    values = as_real(values, "The result of divergence")
     if np.shape(values) != (x.size // x.shape[-1],):
         raise ValueError("The divergence must give one number for each pair of rows.")
     return np.reshape(values, x.shape[:-1])
@@ -100,6 +102,7 @@ class Geometry:
     @classmethod
     def from_divergence(cls, divergence: Divergence) -> Self:
         """Eguchi's. ``divergence(x, y)`` takes two arrays of rows, and gives a number for each."""
+        check_functions(divergence=divergence)
         forward = _refusing(divergence)
 
         def metric(x: Array) -> Array:
@@ -115,7 +118,8 @@ class Geometry:
     @classmethod
     def from_metric(cls, metric: Field) -> Self:
         """With Levi-Civita's connection. ``metric(x)`` gives a matrix for each row."""
-        return cls._tilted(metric, 0)
+        check_functions(metric=metric)
+        return cls._tilted(lambda x: returned(metric(x), "metric", (*x.shape, x.shape[1])), 0)
 
     @classmethod
     def of_family(cls, family: Any, alpha: float = 0) -> Self:
@@ -126,6 +130,8 @@ class Geometry:
         blank, alpha = as_family(family, "family")._blank, real_parameter(alpha, "alpha")
 
         def metric(x: Array) -> Array:
+            if x.shape[1] != dimension(blank):
+                raise ValueError(f"x has {x.shape[1]} coordinates, not {dimension(blank)}.")
             members = members_at(blank, x)
             if not members._validity().all():
                 raise ValueError(f"A point is outside {blank.family}, or too near its edge.")
@@ -153,8 +159,12 @@ class Geometry:
         for name, array in zip(given, arrays, strict=True):
             if not array.size or not array.ndim or array.shape[-1] != arrays[0].shape[-1]:
                 raise ValueError(f"{name} has shape {array.shape}: its last axis is coordinates.")
-        *batch, dim = np.broadcast_shapes(*[array.shape for array in arrays])
-        found = field(*[np.broadcast_to(a, (*batch, dim)).reshape(-1, dim) for a in arrays])
+        batch = broadcast_batches({n: a.shape[:-1] for n, a in zip(given, arrays, strict=True)})
+        dim = arrays[0].shape[-1]
+        try:
+            found = field(*[np.broadcast_to(a, (*batch, dim)).reshape(-1, dim) for a in arrays])
+        except np.linalg.LinAlgError:
+            raise ValueError("The metric is singular at or near x.") from None
         if not np.isfinite(found).all():
             raise ValueError("The geometry is not finite at or near x.")
         return found.reshape((*batch, *found.shape[1:]))[()]

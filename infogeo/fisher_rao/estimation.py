@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import cubature
 
-from infogeo._checks import Array, Result, check_choice
+from infogeo._checks import Array, Result, as_real, check_choice
 from infogeo._differences import jacobian
 from infogeo.families import Independent, Repeated
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.domains import finite_array
+from infogeo.families.domains import REAL, finite_array
 from infogeo.families.fields import positive_number
 from infogeo.families.transformed import Transformed
 from infogeo.fisher_rao._charts import from_usual, usual_coordinates
 from infogeo.fisher_rao.connections import Geometry
 from infogeo.fisher_rao.rao import check_members
+from infogeo.manifolds._arguments import batch_shape, broadcast_batches, check_functions, returned
 
 
 def _inverse_information(p: Any) -> Array:
@@ -85,7 +86,9 @@ def _products(logpdf: Callable[[Array, Array], Array], theta: Array, x: Array) -
         return np.array([logpdf(x, row) for row in rows])
 
     steps, here = np.exp2(np.ceil(np.log2(np.maximum(np.abs(theta), 1)))), at(theta[None])[0]
-    matters = here > here.max() - 40
+    if not np.isfinite(here.max()):
+        raise ValueError(f"logpdf gives {here.max()} at theta, where it must be a log-density.")
+    matters = here >= here.max() - 40
     for _ in range(1000):
         changes = np.abs([at(theta + sign * np.diag(steps)) - here for sign in (1, -1)])
         good = (changes[..., matters] < 0.1 + 0.01 * np.abs(here[matters])).all(axis=(0, 2))
@@ -103,6 +106,14 @@ def _products(logpdf: Callable[[Array, Array], Array], theta: Array, x: Array) -
     scores = np.array([jacobian(at, theta[None], steps[None] / 4, n)[0].T for n in (3, 2)])
     scores[:, here == -np.inf] = 0
     return np.einsum("lni,lnj->nlij", scores, scores)
+
+
+def _observations(given: ArrayLike, name: str, least: int) -> Array:
+    x = as_real(given, name)
+    if x.shape[:1] < (least,):
+        raise ValueError(f"{name} has shape {x.shape}, but needs {least} or more along axis 0.")
+    REAL.check(x, name)
+    return x
 
 
 @np.errstate(all="ignore")
@@ -127,26 +138,35 @@ def model_information(
     array([[0.33333333]])
     """
     point = finite_array(theta, "theta").ravel()
+    check_functions(logpdf=logpdf)
+    if not point.size:
+        raise ValueError("theta is empty.")
     if sum(each is not None for each in (outcomes, interval, sample)) != 1:
         raise TypeError("Give just one of outcomes, interval and sample.")
 
+    def logs(x: Array, theta: Array) -> Array:
+        return returned(logpdf(x, theta), "logpdf", (len(x),))
+
     def weighted(x: Array) -> Array:
-        masses = np.exp(logpdf(x, point))[:, None]
-        terms = masses * _products(logpdf, point, x).reshape(len(x), -1) if masses.any() else 0
+        masses = np.exp(logs(x, point))[:, None]
+        terms = masses * _products(logs, point, x).reshape(len(x), -1) if masses.any() else 0
         return np.hstack([masses, np.where(masses > 0, terms, np.zeros(2 * point.size**2))])
 
     def on_column(x: Array) -> Array:
         return weighted(x[:, 0])
 
     if sample is not None:
-        products = _products(logpdf, point, np.asarray(sample))
+        products = _products(logs, point, _observations(sample, "sample", 2))
         both, mass = products.mean(axis=0), 1.0
         error = products[:, 0].std(axis=0, ddof=1) / np.sqrt(len(products))
     else:
-        if interval is None:
-            sums, errors = weighted(np.asarray(outcomes)).sum(axis=0), np.zeros(1 + point.size**2)
+        if outcomes is not None:
+            sums = weighted(_observations(outcomes, "outcomes", 1)).sum(axis=0)
+            errors = np.zeros(1 + point.size**2)
         else:
-            limits = np.reshape(interval, (2, 1))
+            limits = as_real(interval, "interval")[..., None]  # type: ignore[arg-type]
+            if limits.shape != (2, 1) or not limits[0] < limits[1]:
+                raise ValueError(f"interval is {interval}, but must be a lower and an upper end.")
             settings: Any = {"rtol": 1e-9, "atol": 1e-12, "max_subdivisions": 200}
             found = cubature(on_column, *limits, **settings)
             sums, errors = found.estimate, found.error
@@ -158,14 +178,30 @@ def model_information(
             "outcomes or interval do not show where its mass is."
         )
     if not np.isfinite(both + error).all():
-        raise ValueError("The score is not finite, or the sample has under two observations.")
+        raise ValueError("The score is not finite at theta.")
     return Estimate(both[0], error + np.abs(both[0] - both[1]) + abs(mass - 1) * np.abs(both[0]))
 
 
+def _square(information: ArrayLike) -> Array:
+    matrix = finite_array(information, "information")
+    if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
+        raise ValueError(f"information has shape {matrix.shape}, but must be square.")
+    return matrix
+
+
+def _defined(result: Array) -> Array:
+    if np.isnan(result).any():
+        raise ValueError("The product of jacobian and information is beyond the range of float64.")
+    return result
+
+
+@np.errstate(all="ignore")
 def reparameterize(information: ArrayLike, jacobian: ArrayLike) -> Array:
     """The information in new coordinates, where jacobian[i, j] is ∂ old[i]/∂ new[j]."""
-    slopes = finite_array(jacobian, "jacobian")
-    return slopes.mT @ finite_array(information, "information") @ slopes
+    matrix, slopes = _square(information), finite_array(jacobian, "jacobian")
+    batch = batch_shape(slopes, "jacobian", matrix.shape[-1:] + (slopes.shape[-1:] or (1,)))
+    broadcast_batches({"information": matrix.shape[:-2], "jacobian": batch})
+    return _defined(slopes.mT @ matrix @ slopes)
 
 
 @np.errstate(all="ignore")
@@ -182,12 +218,11 @@ def cramer_rao_bound(
     >>> ig.fisher_rao.cramer_rao_bound([[1, 1], [1, 1]], 10, jacobian=[[1, 1]]).round(9)
     array([[0.1]])
     """
-    matrix = finite_array(information, "information")
-    if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
-        raise ValueError(f"information has shape {matrix.shape}, but must be square.")
+    matrix = _square(information)
     rows = np.eye(matrix.shape[-1]) if jacobian is None else finite_array(jacobian, "jacobian")
     if rows.shape[-1:] != matrix.shape[-1:]:
         raise ValueError(f"jacobian has shape {rows.shape}, but needs a column for each parameter.")
+    broadcast_batches({"information": matrix.shape[:-2], "jacobian": rows.shape[:-2]})
     sizes = np.abs(np.einsum("...ii->...i", matrix))
     units = np.where(sizes > 0, sizes**-0.5, 1)[..., None, :]
     scaled = matrix * units * units.mT
@@ -205,4 +240,4 @@ def cramer_rao_bound(
             "that way has an unbiased estimator. Pass the jacobian of functions that do not."
         )
     kept = np.where(is_null, 0, parts / values[..., None, :])
-    return kept @ parts.mT / positive_number(n, "n")
+    return _defined(kept @ parts.mT) / positive_number(n, "n")

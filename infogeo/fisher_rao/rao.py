@@ -4,7 +4,8 @@ Tangent vectors are in natural coordinates; for Cauchy, in location and scale.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -29,8 +30,11 @@ from infogeo.fisher_rao._charts import coordinates, dimension, members_at
 from infogeo.fisher_rao._choice import cost_of_a_path, paths_between
 from infogeo.fisher_rao._lift import NormalPaths
 from infogeo.fisher_rao.connections import Geometry
-from infogeo.manifolds._arguments import broadcast_batches
+from infogeo.manifolds._arguments import broadcast_batches, tolerance
 from infogeo.manifolds.potential import dot
+from infogeo.projections._space import recentred
+
+_ON_THE_EDGE = "p is on the edge of its family, where θ is infinite."
 
 
 def check_members(**given: Any) -> None:
@@ -39,14 +43,23 @@ def check_members(**given: Any) -> None:
             raise TypeError(f"{name} must be members of a family, as Categorical(probabilities=p).")
 
 
+@contextmanager
+def _within_float64() -> Iterator[None]:
+    try:
+        yield
+    except np.linalg.LinAlgError:
+        raise ValueError("p and q are too far apart, or too extreme, for float64.") from None
+
+
 def _by_blocks(work: Callable[[Any, Any, slice], Any], p: Any, q: Any) -> tuple[Any, list[Any]]:
     """The shape of all the pairs, and what `work` makes of each block of them, on threads."""
     check_members(p=p, q=q)
-    shape = p._against(q)
+    shape = p._against(q, "q")
     first, second = p._flat(shape), q._flat(shape)
 
     def block(own: slice) -> tuple[list[Any]]:
-        return ([work(first[own], second[own], own)],)  # adding the blocks' lists joins them
+        with _within_float64():
+            return ([work(first[own], second[own], own)],)  # adding the blocks' lists joins them
 
     rows = max((1 << 16) // cost_of_a_path(p.family._blank), 1)
     return shape, over_blocks(block, math.prod(shape), rows)[0] if math.prod(shape) else []
@@ -85,9 +98,10 @@ def pairwise(p: Any, q: Any = None) -> Result:
 def distance_bounds(p: MultivariateNormal, q: MultivariateNormal) -> tuple[Result, Result]:
     """For multivariate normals, with no search: Calvo and Oller's, and the root of Jeffreys'."""
     if not isinstance(p, MultivariateNormal):
-        raise TypeError("distance_bounds is for multivariate normals.")
-    shape = p._against(q)
-    lower = NormalPaths(p._flat(shape), q._flat(shape)).lower_bounds().reshape(shape)
+        raise TypeError("p must be multivariate normals, for distance_bounds.")
+    shape = p._against(q, "q")
+    with _within_float64():
+        lower = NormalPaths(p._flat(shape), q._flat(shape)).lower_bounds().reshape(shape)
     upper = np.sqrt(p.jeffreys_divergence(q))
     return np.minimum(p._result(lower, shape, q), upper), upper
 
@@ -101,7 +115,7 @@ def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
     Poisson(rate=[1., 4., 9.])
     """
     check_members(p=p, q=q)
-    times, batch = np.asarray(as_real(t, "t"), np.float64), p._against(q)
+    times, batch = np.asarray(as_real(t, "t"), np.float64), p._against(q, "q")
     UNIT_INTERVAL.check(times, "t")
     shape = broadcast_batches({"the members": batch, "t": times.shape})
     numbers = np.arange(math.prod(batch)).reshape(batch)
@@ -119,12 +133,15 @@ def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
     return found._published(p._is_single(q))
 
 
+def _velocities(p: Any, q: Any) -> Array:
+    shape, parts = _by_blocks(lambda a, b, _: paths_between(a, b).velocities(), p, q)
+    return np.vstack([np.zeros((0, dimension(p))), *parts]).reshape(*shape, dimension(p))
+
+
 def log_map(p: Any, q: Any) -> Result:
     """The velocity at p of the geodesic that reaches q in unit time."""
-    shape, parts = _by_blocks(lambda a, b, _: paths_between(a, b).velocities(), p, q)
-    velocities = np.vstack([np.zeros((0, dimension(p))), *parts]).reshape(*shape, dimension(p))
-    if not np.isfinite(velocities).all():
-        raise ValueError("p is on the edge of its family, where θ is infinite.")
+    if not np.isfinite(velocities := _velocities(p, q)).all():
+        raise ValueError(_ON_THE_EDGE)
     return p._result(velocities, velocities.shape, q)
 
 
@@ -137,6 +154,9 @@ def exp_map(p: Any, v: ArrayLike) -> Any:
         raise ValueError(
             f"v has shape {velocity.shape}, but must end in {dimension(p)} coordinates."
         )
+    broadcast_batches({"p": p.batch_shape, "v": velocity.shape[:-1]})
+    if not np.isfinite(coordinates(p._wide)).all():
+        raise ValueError(_ON_THE_EDGE)
     return _followed(p._wide, velocity)._published(p._single)
 
 
@@ -154,9 +174,9 @@ def _followed(p: Any, v: Array) -> Any:
     first, second = np.split(v, [p.mean.shape[-1]], axis=-1)
     is_full = isinstance(p, MultivariateNormal)
     pull = dot(_matrices.unpack(second), p.mean[..., None, :]) if is_full else second * p.mean
-    start = coordinates(p._with(**p._values | {"mean": 0 * p.mean}))
-    end = members_at(p, geometry.geodesic(start, joined(first + 2 * pull, second)))
-    return p._with(**end._values | {"mean": end.mean + p.mean})
+    moved, moved_back = recentred(p[..., None])
+    end = geometry.geodesic(coordinates(moved[..., 0]), joined(first + 2 * pull, second))
+    return moved_back(members_at(p, end))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,16 +204,21 @@ def frechet_mean(
     NON_NEGATIVE.check(given, "weights")
     if given.shape != members.batch_shape or given.ndim != 1 or not given.any():
         raise ValueError("members must lie along one axis, with a weight for each, not all 0.")
-    wide, shares = members._wide[given > 0], given[given > 0] / given.sum(dtype=np.float64)
+    tol, shares = tolerance(tol, "tol"), np.divide(given[given > 0], given.max(), dtype=np.float64)
+    (wide, moved_back), shares = recentred(members._wide[given > 0]), shares / shares.sum()
 
     def measure(point: Any) -> tuple[Any, float, Array, float]:
-        logs, metric = log_map(point, wide), point._fisher()
+        # On an edge that all the members share, the infinite coordinates stay as they are.
+        logs = np.where(free, _velocities(point, wide), 0)
+        metric = np.where(free & free[:, None], point._fisher(), 0)
+        if not (np.isfinite(logs).all() and np.isfinite(metric).all()):
+            raise ValueError("members are so extreme that θ cannot hold their mean.")
         pull = shares @ logs
         return point, shares @ np.sum(logs @ metric * logs, axis=1), pull, pull @ metric @ pull
 
     def step(state: tuple[Any, float, Array, float]) -> Step[Any]:
         point, variance, pull, square = state
-        if square <= tol**2 * variance:
+        if square <= tol * tol * variance:
             return Step(state, variance, np.sqrt(square / variance) if square else 0)
         for length in 2.0 ** -np.arange(30):
             moved = members_at(point, coordinates(point) + length * pull)
@@ -211,8 +236,9 @@ def frechet_mean(
         first, second = np.arange(0, len(totals), 2), np.arange(1, len(totals) + 1, 2) % len(totals)
         sums = totals[first] + totals[second]
         means, totals = geodesic(means[first], means[second], totals[second] / sums)._wide, sums
-    if not np.isfinite(coordinates(start := means[0])).all():
-        raise ValueError("The members all lie on one edge of the family, where θ is infinite.")
+    free = np.isfinite(coordinates(start := means[0]))
+    if not members_at(start, coordinates(start))._validity():
+        raise ValueError("members all lie on an edge, or at an extreme, that θ cannot describe.")
     run = iterate(step, measure(start), name="frechet_mean", tol=tol, **options)
-    point = run.after[0]._published(members._single)
+    point = moved_back(run.after[0])._published(members._single)
     return FrechetMean(point=point, variance=float(run.after[1]), **run.report)

@@ -7,13 +7,33 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
+from scipy import sparse
 
-from infogeo._checks import Array, as_real, check_non_negative, first_true
+from infogeo._checks import Array, as_real, check_non_negative, first_true, real_parameter
 from infogeo.graphical._layout import Layout
 
 #: For each observed variable a state, or a likelihood for each state. A list of them is a batch.
 Evidence: TypeAlias = Mapping[Any, Any] | Sequence[Mapping[Any, Any]] | None
 Solver = TypeVar("Solver", bound=Callable[..., Any])
+
+
+def _is_integer(value: Any) -> bool:
+    return hasattr(value, "__index__") and not getattr(value, "ndim", 0)
+
+
+def as_list(given: Any, name: str, items: str) -> list[Any]:
+    if isinstance(given, str) or not np.iterable(given):
+        raise TypeError(f"{name} is {given!r}, but must be a list of {items}.")
+    return list(given)
+
+
+def as_matrix(given: Any, name: str) -> Any:
+    """A sparse copy, of a matrix that is dense or sparse."""
+    matrix: Any = given if sparse.issparse(given) else as_real(given, name)
+    as_real(np.empty(0, matrix.dtype), name)
+    if matrix.ndim != 2:
+        raise ValueError(f"{name} has shape {matrix.shape}, but must be a matrix.")
+    return sparse.csr_array(matrix, dtype=np.float64, copy=True)
 
 
 class ByVariable(Mapping[Any, Any]):
@@ -65,7 +85,7 @@ class Model:
     def index(self, variable: Any) -> int:
         if isinstance(variable, str) and variable in self._indices:
             return self._indices[variable]
-        if hasattr(variable, "__index__") and 0 <= variable < len(self.variables):
+        if _is_integer(variable) and 0 <= variable < len(self.variables):
             return operator.index(variable)
         near = difflib.get_close_matches(str(variable), self._indices, 1)
         hint = f" Did you mean {near[0]!r}?" if near else ""
@@ -76,7 +96,7 @@ class Model:
         if not isinstance(state, bool | np.bool_) or isinstance(states[0], bool | np.bool_):
             if state in states:
                 return states.index(state)
-            is_index = hasattr(state, "__index__") and 0 <= state < len(states)
+            is_index = _is_integer(state) and 0 <= state < len(states)
             if is_index and isinstance(states[0], str):
                 if str(state) in states and states[state] != str(state):
                     raise ValueError(
@@ -93,7 +113,8 @@ class Model:
         for variable, seen in (evidence or {}).items():
             index = self.index(variable)
             own, name = unary[layout.offsets[index] : layout.offsets[index + 1]], "evidence"
-            if np.ndim(seen) and not (isinstance(seen, tuple) and seen in self._states_of(index)):
+            is_state = isinstance(seen, tuple) and seen in self._states_of(index)
+            if not is_state and (isinstance(seen, list | tuple) or np.ndim(seen)):
                 likelihoods, name = as_real(seen, name), f"evidence[{variable!r}]"
                 check_non_negative(**{name: likelihoods})
                 if likelihoods.shape != own.shape:
@@ -111,7 +132,7 @@ class Model:
 
 def read_scopes(scopes: Any, count: int, name: str) -> Array:
     """A row of distinct variables' indices for each factor."""
-    rows = np.asarray(scopes)
+    rows = as_real(scopes, name)
     if rows.ndim != 2 or (rows.size and rows.dtype.kind not in "iu"):
         raise ValueError(f"{name} must have a row of variables for each factor.")
     if rows.size and not 0 <= rows.min() <= rows.max() < count:
@@ -123,16 +144,22 @@ def read_scopes(scopes: Any, count: int, name: str) -> Array:
     return rows.astype(np.int32, order="C")
 
 
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"model is {model!r}, but must be a SpinModel or a FactorGraph.")
+    if not model.variables:
+        raise ValueError("The model has no variables.")
+
+
 def over_evidence(solver: Solver) -> Solver:
     """Give a list of results for a list of evidence."""
 
     @functools.wraps(solver)
     @np.errstate(all="ignore")
     def solve(model: Any, evidence: Evidence = None, *extra: Any, **options: Any) -> Any:
-        if not isinstance(model, Model):
-            raise TypeError(f"model is {model!r}, but must be a SpinModel or a FactorGraph.")
-        if not model.variables:
-            raise ValueError("The model has no variables.")
+        check_model(model)
+        if not real_parameter(tol := options.get("tol", 0), "tol") >= 0:
+            raise ValueError(f"tol is {tol}, but must be at least 0.")
         if evidence is None or isinstance(evidence, Mapping):
             return solver(model, evidence, *extra, **options)
         if not isinstance(evidence, list | tuple) or not all(

@@ -4,9 +4,16 @@ import numpy as np
 from scipy import sparse
 
 from infogeo._checks import Array, count
-from infogeo.graphical.results import Inference
+from infogeo.graphical.results import Inference, check_result
+from infogeo.graphical.spins import SpinModel
 
 _MOST_PATHS = 20_000_000
+
+
+def _check_spins(found: Inference) -> None:
+    check_result(found, "found")
+    if not isinstance(found.model, SpinModel):
+        raise TypeError("found must be the result of a SpinModel.")
 
 
 def _but_one(factors: Array) -> Array:
@@ -21,6 +28,7 @@ def curvature_correction(found: Inference) -> Array:
 
     It is 0 unless two cliques share two or more spins. For pairs, see `cycle_correction`.
     """
+    _check_spins(found)
     members, s = found.geometry.xi.copy(), found.model.couplings
     members.data[:] = 1
     shared = sparse.triu(members @ members.T, 1, format="coo")
@@ -70,6 +78,7 @@ def cycle_correction(found: Inference, longest: int = 4) -> Array:
 
     It is exact on one ring.
     """
+    _check_spins(found)
     matrix, means = _correlations(found), found.means
     degrees, sums = np.diff(matrix.indptr), np.zeros(len(means))
     # Each cycle is found from its least spin, once in each direction.

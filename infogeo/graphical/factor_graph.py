@@ -1,6 +1,7 @@
 """Discrete variables, and tables of weights on them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, check_non_negative, count, entry, first_true
 from infogeo.graphical._layout import MOST, Group, Layout
-from infogeo.graphical._model import Model, read_scopes
+from infogeo.graphical._model import Model, as_list, read_scopes
 
 
 class FactorGraph(Model):
@@ -34,7 +35,8 @@ class FactorGraph(Model):
                 raise TypeError(f"A variable's name must be text, but one is {wrong[0]!r}.")
             self._indices = {name: index for index, name in enumerate(variables)}
         else:
-            self.variables, given, self._indices = range(len(variables)), list(variables), {}
+            given = as_list(variables, "variables", "states, or a dict of them")
+            self.variables, self._indices = range(len(given)), {}
         self._states = [_read_states(*pair) for pair in zip(self.variables, given, strict=True)]
         self._sizes = np.fromiter(map(len, self._states), np.int64, len(given))
         if self._sizes.sum() > MOST:
@@ -59,14 +61,13 @@ class FactorGraph(Model):
 
     def add_factor(self, scope: Sequence[Any], table: ArrayLike, *, log: bool = False) -> Self:
         """The table has an axis for each variable of the scope: weights, or their logarithms."""
-        if isinstance(scope, str):
-            raise TypeError(f"scope is {scope!r}, but must be a list of variables.")
-        return self.add_factors([[self.index(variable) for variable in scope]], table, log=log)
+        row = [self.index(variable) for variable in as_list(scope, "scope", "variables")]
+        return self.add_factors([row], table, log=log)
 
     def add_factors(self, scopes: Any, tables: ArrayLike, *, log: bool = False) -> Self:
         """A row of variables for each factor; and a table for each, or one that they share."""
-        if np.asarray(scopes).dtype.kind in "UO":
-            scopes = np.vectorize(self.index, otypes=[int])(np.array(scopes, object))
+        if not isinstance(scopes, np.ndarray) or scopes.dtype.kind in "UO":
+            scopes = self._indexed(scopes)
         rows = read_scopes(scopes, len(self.variables), "scopes")
         if not len(rows):
             return self
@@ -93,6 +94,12 @@ class FactorGraph(Model):
         self._groups.append(Group(rows, logs))
         vars(self).pop("_layout", None)
         return self
+
+    def _indexed(self, scopes: Any) -> Array:
+        with suppress(TypeError, ValueError):
+            if (rows := as_real(scopes, "scopes")).dtype.kind in "iu":
+                return rows
+        return np.vectorize(self.index, otypes=[int])(np.array(scopes, object))
 
     def factors(self) -> Iterator[tuple[tuple[Any, ...], Array]]:
         """Each factor's scope and the logarithm of its table, in the order of their adding."""

@@ -14,6 +14,7 @@ from infogeo.graphical.spins import MOST_IN_A_TABLE, SpinModel
 
 _MOST_BYTES = 1 << 34  # the core's places in a table have 32 bits
 _PROBE = 3000  # variables
+_SLIGHT = 1 << 20  # bytes
 
 
 class TooLarge(ValueError):
@@ -41,8 +42,6 @@ def _neighbourhood(layout: Layout, free: Array) -> Array:
 
 
 def _cliques(layout: Layout, free: Array, max_memory: float) -> list[list[int]]:
-    if layout.parity and layout.longest > MOST_IN_A_TABLE:
-        raise TooLarge(8 * 2.0 ** min(layout.longest, 1000), max_memory)
     is_large = np.count_nonzero(free) > _PROBE
     for some in [_neighbourhood(layout, free), free] if is_large else [free]:
         limit = max_memory / 8 if is_large else max(max_memory / 8, 1e18)
@@ -50,6 +49,17 @@ def _cliques(layout: Layout, free: Array, max_memory: float) -> list[list[int]]:
         if 8 * entries > max_memory:
             raise TooLarge(8 * entries, max_memory, cliques is not None)
     return cliques
+
+
+def _with_tables(model: SpinModel, free: Array, max_memory: float) -> Layout:
+    """Laid out for the tree, unless the tables or a part of the graph show that it is too large."""
+    orders = [cliques.shape for _, cliques in model._orders]
+    needed = sum(8 * count * 2.0 ** min(order, 900) for count, order in orders)
+    if any(order > MOST_IN_A_TABLE for _, order in orders) or needed > max(max_memory, _SLIGHT):
+        raise TooLarge(needed, max_memory)
+    if (part := len(free) // 16) > _PROBE:
+        _cliques(model._among_first(part), free[:part], max_memory)
+    return Layout(np.full(len(free), 2), list(model._tables()))
 
 
 @over_evidence
@@ -76,16 +86,15 @@ def solve(
     model: Model, evidence: Mapping[Any, Any] | None, maximize: bool, max_memory: float
 ) -> Inference:
     model = model._snapshot()
-    layout, unary = model._layout, model._unary(evidence)
+    alone, unary = model._alone, model._unary(evidence)
     possible = unary > -np.inf
-    choices = np.add.reduceat(possible, layout.offsets[:-1])
+    choices = np.add.reduceat(possible, alone.offsets[:-1])
     if not choices.all():
         raise model._impossible(int(choices.argmin()))
-    # A variable with one state left takes no part in the tree.
-    states = np.where(choices > 1, -1, layout.argmax(unary))
-    cliques = _cliques(layout, choices > 1, max_memory)
-    if isinstance(model, SpinModel):
-        layout = model.to_factor_graph()._layout
+    free = choices > 1  # a variable with one state left takes no part in the tree
+    layout = _with_tables(model, free, max_memory) if isinstance(model, SpinModel) else alone
+    cliques = _cliques(layout, free, max_memory)
+    states = np.where(free, -1, layout.argmax(unary))
     tops = layout.maxima(unary)  # a huge field must not round the rest away
     tree = core.graphs.JunctionTree(layout, unary - layout.each(tops), states, cliques)
     log_partition = tree.collect(False) + layout.constant + float(tops.sum())

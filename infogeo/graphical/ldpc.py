@@ -1,16 +1,17 @@
 """Decoding of low-density parity-check codes."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real, count, entry, first_true
 from infogeo._variants import core
 from infogeo.graphical._layout import Blocks
+from infogeo.graphical._model import as_matrix
 
 # The greatest log-likelihood ratios that keep all odds within range.
 _FINITE, _CHECK, _KNOWN = 100, 200, 500
@@ -29,12 +30,11 @@ class Decoding:
 
 
 def _blocks(checks: Any) -> Blocks:
-    given: Any = checks if sparse.issparse(checks) else np.asarray(checks)
-    matrix = sparse.csr_array(given, copy=True)
+    matrix = as_matrix(checks, "checks")
     matrix.check_format()
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    if matrix.ndim != 2 or not matrix.nnz or (matrix.data != 1).any():
+    if not matrix.nnz or (matrix.data != 1).any():
         raise ValueError("checks must be a matrix of zeros and ones, with a row for each check.")
     weights = np.diff(matrix.indptr)
     cliques = [
@@ -69,7 +69,7 @@ def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
         own = np.ascontiguousarray(frames[block], np.float64)
         known = np.isinf(own)
         odds = np.exp(np.where(known, _KNOWN * np.sign(own), np.clip(own, -_FINITE, _FINITE)))
-        engine.decode(odds, most, sweeps[block], done[block])
+        engine.decode(odds, min(most, sys.maxsize), sweeps[block], done[block])
         done[block] &= ~(known & ((odds < 1) != (own < 0))).any(axis=1)
         after[block] = np.where(known, own, np.log(odds))
         return ()

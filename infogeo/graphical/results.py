@@ -12,7 +12,7 @@ from infogeo._checks import Array
 from infogeo._iteration import Report
 from infogeo.graphical._layout import joined
 from infogeo.graphical._messages import Logs
-from infogeo.graphical._model import ByVariable
+from infogeo.graphical._model import ByVariable, as_list
 from infogeo.graphical.spins import SpinModel
 from infogeo.log_sum_exp import softmax
 
@@ -90,13 +90,14 @@ class Inference(Report):
 
     def clique_belief(self, scope: Sequence[Any]) -> Array:
         """The joint belief of the first factor on just these variables, with an axis for each."""
-        wanted, logs = [self.model.index(v) for v in scope], self._logs("A clique's belief", "SUM")
+        wanted = [self.model.index(variable) for variable in as_list(scope, "scope", "variables")]
+        logs = self._logs("A clique's belief", "SUM")
         layout, edge = logs.layout, 0
         if len(wanted) == 1:
             return self._marginal(wanted[0])
         for group in layout.groups:
             scopes, tables = group
-            matches = np.isin(scopes, wanted).all(axis=1) & (scopes.shape[1] == len(set(wanted)))
+            matches = np.isin(scopes, wanted).all(axis=1) & (scopes.shape[1] == len(wanted))
             if matches.any():
                 break
             edge += scopes.size
@@ -137,3 +138,8 @@ class Inference(Report):
             sparse.csr_array((v, places), (len(numbers), n)) for v in (theta[scope] - xi, xi)
         )
         return Geometry(theta, zeta, each, float(np.abs(theta - sums).max()), m_residual)
+
+
+def check_result(given: Any, name: str) -> None:
+    if not isinstance(given, Inference):
+        raise TypeError(f"{name} must be one Inference. A list of evidence gives a list of them.")

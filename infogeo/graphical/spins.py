@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from infogeo._checks import Array, as_real, count, entry, first_true
-from infogeo.graphical._layout import Blocks, Group, Layout
-from infogeo.graphical._model import Model, read_scopes
+from infogeo.graphical._layout import MOST, Blocks, Group, Layout
+from infogeo.graphical._model import Model, as_list, as_matrix, read_scopes
 from infogeo.graphical.factor_graph import FactorGraph
 
 MOST_IN_A_TABLE = 24  # spins
@@ -34,7 +34,7 @@ def by_order(cliques: Any) -> list[tuple[Any, Any]]:
     """For each length, which of the cliques have it, and those."""
     if isinstance(cliques, np.ndarray) and cliques.dtype != object:
         return [(slice(None), cliques)] if len(cliques) else []
-    if not all(map(np.iterable, cliques)):
+    if not all(np.iterable(each) and not sparse.issparse(each) for each in cliques):
         raise ValueError("cliques must have a row of spins for each clique.")
     orders = np.array([len(clique) for clique in cliques])
     rows = [np.flatnonzero(orders == order) for order in np.unique(orders)]
@@ -54,9 +54,11 @@ class SpinModel(Model):
     """
 
     def __init__(self, fields: ArrayLike, cliques: Any = (), couplings: ArrayLike = 0) -> None:
-        self.fields = _read_numbers(fields, "fields", (np.size(fields),))
-        if np.ndim(fields) != 1:
-            raise ValueError(f"fields has shape {np.shape(fields)}, but needs one for each spin.")
+        if len(shape := as_real(fields, "fields").shape) != 1:
+            raise ValueError(f"fields has shape {shape}, but needs one for each spin.")
+        self.fields = _read_numbers(fields, "fields", shape)
+        if not (isinstance(cliques, np.ndarray) and cliques.ndim):
+            cliques = as_list(cliques, "cliques", "tuples of spins")
         self.couplings = _read_numbers(couplings, "couplings", (len(cliques),))
         self.variables, self._indices = range(len(self.fields)), {}
         #: For each order, the places of its cliques among all, and their spins.
@@ -69,9 +71,8 @@ class SpinModel(Model):
     @classmethod
     def from_matrix(cls, fields: ArrayLike, couplings: Any) -> Self:
         """Each pair once, from a dense or sparse matrix that is symmetric or triangular."""
-        given: Any = couplings if sparse.issparse(couplings) else as_real(couplings, "couplings")
-        matrix: Any = sparse.csr_array(given, dtype=np.float64)
-        if matrix.shape != (np.size(fields),) * 2 or matrix.diagonal().any():
+        matrix, spins = as_matrix(couplings, "couplings"), as_real(fields, "fields").size
+        if not spins or matrix.shape != (spins, spins) or matrix.diagonal().any():
             raise ValueError("couplings must have a row and column for each spin, and no diagonal.")
         upper, lower = sparse.triu(matrix, format="coo"), sparse.triu(matrix.T, format="coo")
         is_full, gap = upper.count_nonzero() and lower.count_nonzero(), abs(upper - lower).max()
@@ -86,7 +87,13 @@ class SpinModel(Model):
         cls, shape: Sequence[int], fields: ArrayLike, couplings: ArrayLike, periodic: bool = False
     ) -> Self:
         """Nearest neighbours. Spins are in C order, and pairs likewise along each axis in turn."""
-        shape = tuple(count(length, "A length in shape") for length in shape)
+        shape = tuple(
+            count(length, "A length in shape") for length in as_list(shape, "shape", "lengths")
+        )
+        if not shape or 2 * math.prod(shape) > MOST:
+            raise ValueError(
+                f"shape is {shape}, but needs an axis, and at most {MOST // 2:,} spins."
+            )
         spins, pairs = np.arange(math.prod(shape), dtype=np.int32).reshape(shape), []
         for axis, length in enumerate(shape):
             both = np.stack([spins, np.roll(spins, -1, axis)], axis=-1)
@@ -134,13 +141,23 @@ class SpinModel(Model):
             return None
         return Blocks(len(pulls), [c for c, _ in terms], [np.exp(2 * s) for _, s in terms])
 
-    def to_factor_graph(self) -> FactorGraph:
-        graph = FactorGraph([(-1, 1)] * len(self.fields))
+    def _among_first(self, spins: int) -> Layout:
+        """The graph of some of the spins, without its strengths."""
+        inside = [cliques[(cliques < spins).all(axis=1)] for _, cliques in self._orders]
+        groups = [Group(cliques, np.zeros((1, 2))) for cliques in inside if len(cliques)]
+        return Layout(np.full(spins, 2), groups, parity=True)
+
+    def _tables(self) -> Iterator[Group]:
         for cliques, s in self._terms:
             if cliques.shape[1] > MOST_IN_A_TABLE:
                 raise ValueError(f"A table holds {MOST_IN_A_TABLE} spins, not {cliques.shape[1]}.")
             signs = functools.reduce(np.multiply.outer, [np.array([-1.0, 1])] * cliques.shape[1])
-            graph.add_factors(cliques, np.multiply.outer(s, signs), log=True)
+            yield Group(cliques, np.multiply.outer(s, signs))
+
+    def to_factor_graph(self) -> FactorGraph:
+        graph = FactorGraph([(-1, 1)] * len(self.fields))
+        for cliques, logs in self._tables():
+            graph.add_factors(cliques, logs, log=True)
         return graph
 
     def as_member(self) -> Any:

@@ -9,9 +9,10 @@ import numpy as np
 
 from infogeo._checks import check_choice
 from infogeo.graphical._layout import MOST
+from infogeo.graphical._model import check_model
 from infogeo.graphical._tokens import MOST_AXES, File, Tokens
 from infogeo.graphical.factor_graph import FactorGraph
-from infogeo.graphical.results import Inference
+from infogeo.graphical.results import Inference, check_result
 from infogeo.graphical.spins import SpinModel
 
 
@@ -65,6 +66,7 @@ def _line(numbers: Iterable[Any]) -> str:
 
 def write_uai(model: FactorGraph | SpinModel, path: File) -> None:
     """As a MARKOV model. The format has no names, so variables and states keep only their order."""
+    check_model(model)
     graph = model.to_factor_graph() if isinstance(model, SpinModel) else model
     factors = list(graph.factors())
     lines = ["MARKOV", str(len(graph.variables)), _line(graph._sizes), str(len(factors))]
@@ -78,8 +80,7 @@ def write_uai(model: FactorGraph | SpinModel, path: File) -> None:
 
 def write_uai_result(result: Inference, path: File, task: Literal["MAR", "PR"] = "MAR") -> None:
     """The marginals, or for "PR" the logarithm of Z to base 10."""
-    if not isinstance(result, Inference):
-        raise TypeError("result must be one Inference. A list of evidence gives a list of them.")
+    check_result(result, "result")
     check_choice(task, "task", "MAR", "PR")
     if task == "PR":
         body = _line([result.log_partition / math.log(10)])

@@ -15,6 +15,7 @@ from infogeo._checks import (
     entry,
     first_true,
     gives_single,
+    real_parameter,
 )
 from infogeo.manifolds.potential import Potential
 
@@ -31,6 +32,26 @@ def non_negative(x: Array, name: str) -> Array:
     if x.min(initial=0) < 0:
         check_non_negative(**{name: x})
     return x
+
+
+def tolerance(value: float, name: str) -> float:
+    if not real_parameter(value, name) >= 0:
+        raise ValueError(f"{name} is {value}, but must be at least 0.")
+    return float(value)
+
+
+def check_functions(*, optional: bool = False, **given: Any) -> None:
+    for name, function in given.items():
+        if not (callable(function) or (optional and function is None)):
+            raise TypeError(f"{name} is {function!r}, but must be a function.")
+
+
+def returned(result: Any, name: str, shape: tuple[int, ...]) -> Array:
+    """What a user's function gave, which must be real numbers of this shape."""
+    array = as_real(result, f"The result of {name}")
+    if array.shape != shape:
+        raise ValueError(f"{name} must return the shape {shape} here, but gave {array.shape}.")
+    return np.asarray(array, np.float64)
 
 
 def batch_shape(x: Array, name: str, last: tuple[int, ...]) -> tuple[int, ...]:

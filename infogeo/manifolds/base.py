@@ -6,7 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, Result, as_real, check_choice, count
-from infogeo.manifolds._arguments import batch_shape, compute, confirm, refuse_unless
+from infogeo.manifolds._arguments import (
+    batch_shape,
+    check_functions,
+    compute,
+    confirm,
+    refuse_unless,
+)
 from infogeo.manifolds.numerical import Conjugate, Function, Given
 from infogeo.manifolds.potential import DirectSum, Potential, between, dot, times
 
@@ -34,6 +40,8 @@ class BregmanManifold:
     def __init__(
         self, primal: Potential, conjugate: Potential, e_flat: Coordinates | None = "natural"
     ) -> None:
+        if not (isinstance(primal, Potential) and isinstance(conjugate, Potential)):
+            raise TypeError("primal and conjugate must be Potentials. See from_potential.")
         if e_flat is not None:
             check_choice(e_flat, "e_flat", "natural", "expectation")
         self.primal, self.conjugate, self.e_flat = primal, conjugate, e_flat
@@ -76,6 +84,8 @@ class BregmanManifold:
         array([1.e-03, 7.e+01])
         """
         dim = count(dim, "dim")
+        check_functions(F=F)
+        check_functions(gradient=gradient, hessian=hessian, domain=domain, optional=True)
         point = None if start is None else np.asarray(as_real(start, "start"), np.float64)
         if point is not None and batch_shape(point, "start", (dim,)):
             raise ValueError(f"start has shape {point.shape}, but must be a single point.")

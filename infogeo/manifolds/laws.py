@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, first_true
 from infogeo._differences import jacobian
+from infogeo.manifolds._arguments import tolerance
 from infogeo.manifolds.base import BregmanManifold
 
 
@@ -51,6 +52,7 @@ def _laws(M: BregmanManifold, theta: Array) -> Iterator[tuple[str, list[Array]]]
     yield "dual transports keep inner products", kept
 
 
+@np.errstate(all="ignore")
 def check_laws(manifold: BregmanManifold, theta: ArrayLike, rtol: float = 1e-6) -> None:
     """Raise AssertionError, naming the law and the point, if the manifold breaks a law.
 
@@ -62,10 +64,12 @@ def check_laws(manifold: BregmanManifold, theta: ArrayLike, rtol: float = 1e-6) 
     >>> theta = np.random.default_rng(0).normal(size=(20, 2))
     >>> ig.manifolds.check_laws(ig.manifolds.Simplex(outcomes=3), theta)
     """
+    if not isinstance(manifold, BregmanManifold):
+        raise TypeError(f"manifold is {manifold!r}, but must be a BregmanManifold.")
     points = np.asarray(as_real(theta, "theta"), np.float64)
     if points.ndim != 2 or len(points) < 4:
         raise ValueError(f"theta has shape {points.shape}, but must have four rows or more.")
-    require(_laws(manifold, points), "theta", rtol)
+    require(_laws(manifold, points), "theta", tolerance(rtol, "rtol"))
 
 
 def require(laws: Iterator[tuple[str, list[Array]]], name: str, rtol: float) -> None:

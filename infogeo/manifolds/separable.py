@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, count
-from infogeo.manifolds._arguments import compute, refuse_unless
+from infogeo._checks import Array, Result, as_real, count, real_parameter
+from infogeo.manifolds._arguments import check_functions, compute, refuse_unless, returned
 from infogeo.manifolds.base import BregmanManifold, Coordinates
 from infogeo.manifolds.numerical import Conjugate, Function, Given
 from infogeo.manifolds.potential import Copies
@@ -17,10 +17,12 @@ class _OnColumn:
     """An elementwise function, as a function of points with one coordinate."""
 
     function: Function
+    name: str
     axes: int
 
     def __call__(self, x: Array) -> Array:
-        values = np.broadcast_to(self.function(x[:, 0]), len(x))
+        values = as_real(self.function(x[:, 0]), f"The result of {self.name}")
+        values = returned(values, self.name, (len(x),)) if values.ndim else np.full(len(x), values)
         return values.reshape((len(x),) + (1,) * self.axes)
 
 
@@ -55,13 +57,20 @@ class Separable(BregmanManifold):
         e_flat: Coordinates = "natural",
     ) -> None:
         dim, self.representation = count(dim, "dim"), representation
+        check_functions(U=U)
+        check_functions(
+            derivative=derivative, second_derivative=second_derivative, domain=domain, optional=True
+        )
+        is_pair = isinstance(representation, tuple | list) and len(representation) == 2
+        if not (is_pair and all(map(callable, representation))):
+            raise TypeError(f"representation is {representation!r}, but must be two functions.")
         scalar = Given(
-            _OnColumn(U, 0),
-            derivative and _OnColumn(derivative, 1),
-            second_derivative and _OnColumn(second_derivative, 2),
-            domain and _OnColumn(domain, 0),
+            _OnColumn(U, "U", 0),
+            derivative and _OnColumn(derivative, "derivative", 1),
+            second_derivative and _OnColumn(second_derivative, "second_derivative", 2),
+            domain and _OnColumn(domain, "domain", 0),
             1,
-            None if start is None else np.array([start], float),
+            None if start is None else np.array([real_parameter(start, "start")]),
         )
         super().__init__(Copies(scalar, dim), Copies(Conjugate(scalar), dim), e_flat)
 

@@ -11,6 +11,7 @@ from infogeo._iteration import Chart, Options, Run, Step, iterate
 from infogeo._quadratic import solve_with_ridge
 from infogeo._variants import core
 from infogeo.log_sum_exp import logsumexp
+from infogeo.manifolds._arguments import tolerance
 from infogeo.manifolds.potential import times
 
 # While factors stay below exp(_REACH) and sums above _FAINT, what underflows cannot matter.
@@ -195,4 +196,6 @@ class Scaling:
 
 def default_tolerance(tol: float | None, arrays: Iterable[Array]) -> float:
     """Margins in float32 agree with each other only so far."""
-    return tol if tol is not None else 1e-5 if any(x.dtype.char in "fe" for x in arrays) else 1e-10
+    if tol is not None:
+        return tolerance(tol, "tol")
+    return 1e-5 if any(x.dtype.char in "fe" for x in arrays) else 1e-10

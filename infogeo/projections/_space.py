@@ -19,7 +19,7 @@ from infogeo.families import (
 from infogeo.families.flat import DuallyFlat
 from infogeo.manifolds._arguments import batch_shape, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import Potential
+from infogeo.manifolds.potential import TINY, Potential
 
 #: How a set or a model says what its numbers are. Masses are for the alpha-projection.
 Coordinates: TypeAlias = Literal["natural", "expectation", "e", "m", "masses"]
@@ -69,7 +69,7 @@ class Points:
 
     def alike(self, given: Any, name: str) -> "Points":
         if self.members is not None:
-            self.members._check_family(given)
+            self.members._check_family(given, name)
         return Points(given, self.manifold if self.members is None else None, name)
 
     @cached_property
@@ -125,9 +125,10 @@ def recentred(members: Any) -> tuple[Any, Callable[[Any], Any]]:
 
     Along the last batch axis, normals go to the origin and a likely outcome becomes the reference.
     """
-    if isinstance(members, Categorical) and members.batch_shape[-1:] > (0,):
+    if isinstance(members, Categorical | Multinomial) and members.batch_shape[-1:] > (0,):
         p = members.probabilities
-        best, order = p.min(axis=-2).argmax(axis=-1, keepdims=True), np.arange(p.shape[-1])
+        merits = p.min(axis=-2) + TINY * p.any(axis=-2)
+        best, order = merits.argmax(axis=-1, keepdims=True), np.arange(p.shape[-1])
         order = np.where(order == best, 0, np.where(order == 0, best, order))
 
         def swapped(each: Any, order: Array) -> Any:

@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from infogeo._checks import Array, as_real
 from infogeo._differences import jacobian, safe_steps
 from infogeo._iteration import Chart, Options, Report, Step, iterate, warn
+from infogeo._newton import solve
+from infogeo.manifolds._arguments import check_functions, returned
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.projections._space import Points
-from infogeo.projections.bregman import find_foot
+from infogeo.projections.bregman import check_sets, find_foot
 from infogeo.projections.sets import Set
 
 Pair: TypeAlias = tuple[Array, Array]
@@ -32,6 +34,9 @@ class GradientStep:
 
     gradient: Callable[[Array, Array], ArrayLike] | None = None
     metric: Callable[[Array], ArrayLike] | None = None
+
+    def __post_init__(self) -> None:
+        check_functions(gradient=self.gradient, metric=self.metric, optional=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +81,12 @@ class _Descending:
         own, here = pair[self.which], self.objective(pair)
         direction = gradient = self._gradient(pair)
         if self.rule.metric:
-            metric = np.reshape(self.rule.metric(own.copy()), (own.size, own.size))
-            direction = np.linalg.solve(metric, gradient)
+            metric = as_real(self.rule.metric(own.copy()), "The result of metric")
+            if metric.size != own.size**2:
+                raise ValueError(
+                    f"metric must give {own.size} rows and columns, not {metric.shape}."
+                )
+            direction = solve(metric.reshape(own.size, own.size), gradient)
         promise = gradient @ direction
         if not 0 <= promise < np.inf or here == np.inf:
             raise ValueError("The gradient must be finite, and the metric positive definite.")
@@ -135,10 +144,13 @@ def alternating_minimization(
     array([[ 3.,  4.,  5.],
            [ 6.,  8., 10.]])
     """
+    check_functions(objective=objective)
+    if not isinstance(start, tuple | list | np.ndarray) or len(start) != 2:
+        raise TypeError(f"start is {start!r}, but must be a pair of arrays.")
     z, w = (np.array(as_real(each, "start"), np.float64) for each in start)
 
     def value(pair: Pair) -> float:
-        return float(objective(*map(np.copy, pair)))
+        return float(returned(objective(*map(np.copy, pair)), "objective", ()))
 
     def guarded(pair: Pair) -> float:
         try:
@@ -196,6 +208,7 @@ def divergence_between(
     `start` is one member of a family, and then the divergence is KL; or θ on a `manifold`, and
     then it is B. The minimum is local, even where each projection is unique.
     """
+    check_sets(first=first, second=second)
     points = Points(start, manifold, "start")
     if points.theta.ndim > 1:
         raise ValueError("start must be a single point.")

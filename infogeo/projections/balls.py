@@ -14,7 +14,7 @@ from infogeo.families import Categorical
 from infogeo.families._batch import by_rows
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.families.fields import frozen
-from infogeo.manifolds._arguments import refuse_unless
+from infogeo.manifolds._arguments import broadcast_batches, refuse_unless, tolerance
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.measures import BetaMeasures
 from infogeo.manifolds.potential import between, dot, minus
@@ -50,6 +50,7 @@ class Ball(Set):
             frozen(as_real(radius, "radius"))[()],
         )
         NON_NEGATIVE.check(np.asarray(self.radius), "radius")
+        broadcast_batches({"centre": self._centre.theta.shape[:-1], "radius": self.radius.shape})
         self._describe("natural" if self._side.is_natural else "expectation", self._side.own.dim)
 
     def contains(self, points: Any) -> Result:
@@ -112,6 +113,7 @@ def bisector(
     """
     near = Points(first, manifold, "first")
     far, side = near.alike(second, "second"), near.side(argument)
+    broadcast_batches({"first": near.theta.shape[:-1], "second": far.theta.shape[:-1]})
     normal = minus(far.dual(side), near.dual(side))
     bound = dot(normal, near.own(side)) + _divergences(near, far, argument)
     if not (np.isfinite(normal).all() and np.isfinite(bound).all() and normal.any(axis=-1).all()):
@@ -175,7 +177,7 @@ def enclosing_ball(
     """
     shifted, moved_back = recentred(points)
     located = Points(shifted, manifold, "points")
-    side = located.side(argument)
+    side, tol = located.side(argument), tolerance(tol, "tol")
     x, potential = located.own(side), side.own
     is_histogram = isinstance(located.members, Categorical) and argument == "first"
     if is_histogram:  # with all its outcomes, any of which may be impossible
@@ -194,6 +196,8 @@ def enclosing_ball(
         centre = centre_of(weights)
         reach = potential.divergence(x, centre)
         mean, radius = float(dot(weights, reach)), reach.max()
+        if not radius < np.inf:
+            raise ValueError("points are so far apart that the radius is beyond float64.")
         residual = 1 - mean / radius if radius else 0
         if residual <= tol:
             return Step(weights, -mean, residual)

@@ -30,10 +30,17 @@ class Projection(Report):
     parameters: Array | None = None
 
 
+def check_sets(**given: Any) -> None:
+    for name, each in given.items():
+        if not isinstance(each, Set):
+            raise TypeError(
+                f"{name} is {each!r}, but must be a set, such as projections.Affine(...)."
+            )
+
+
 def find_foot(side: Side, y: Array, onto: Set, **options: Unpack[Options]) -> Foot:
     """Raises where there is no foot, and warns where the search stopped short."""
-    if not isinstance(onto, Set):
-        raise TypeError(f"onto is {onto!r}, but must be a set, such as ig.projections.Affine(...).")
+    check_sets(onto=onto)
     check_options(options)
     onto._check(side)
     foot = onto._project(side, y, y, **options)

@@ -112,19 +112,17 @@ class _Jeffreys:
 
 def _jeffreys(points: Points, shares: Array, **options: Unpack[Options]) -> Centroid:
     M = points.manifold
-    refuse_unless(
-        np.isfinite(points.theta).all(-1) & np.isfinite(points.eta).all(-1),
-        points.theta,
-        "points",
-        "be off the manifold's edge",
-    )
+    usable = np.isfinite(points.theta).all(-1) & np.isfinite(points.eta).all(-1) | (shares == 0)
+    each = np.broadcast_to(points.theta, (*usable.shape, M.dim))
+    refuse_unless(usable, each, "points", "be off the manifold's edge, or have no weight")
     ends = np.asarray(M.to_natural(_mean(points.eta, shares))), _mean(points.theta, shares)
     theta, residual, found, report = descend(
         _Jeffreys(M.primal, *ends), np.mean(ends, axis=0), **options
     )
     if not found.all():
         warn(f"centroid stopped at a residual of {residual.max():.3g}.")
-    divergence = dot(shares, M.symmetrized_divergence(points.theta, theta[..., None, :]))
+    weighted = np.where(shares[..., None] > 0, points.theta, theta[..., None, :])
+    divergence = dot(shares, M.symmetrized_divergence(weighted, theta[..., None, :]))
     report |= {"residual": residual[()]}
     return Centroid(point=points.like(theta), divergence=points.number(divergence), **report)
 
@@ -133,8 +131,6 @@ def _jensen(
     points: Points, shares: Array, flat: Flat, skew: float, **options: Unpack[Options]
 ) -> Centroid:
     """By the concave-convex procedure: the gradient at c is the mean of those part way to c."""
-    if not 0 < real_parameter(skew, "skew") < 1:
-        raise ValueError(f"skew is {skew}, but must be above 0 and below 1.")
     is_natural = points.manifold._is_natural(flat)
     M, x = (points.manifold, points.theta) if is_natural else (points.manifold.dual, points.eta)
 
@@ -182,6 +178,9 @@ def centroid(
     """
     check_choice(divergence, "divergence", "bregman", "kl", "jeffreys", "jensen", "jensen_shannon")
     check_choice(argument, "argument", "first", "second")
+    check_choice(flat, "flat", "natural", "expectation", "e", "m")
+    if not 0 < real_parameter(skew, "skew") < 1:
+        raise ValueError(f"skew is {skew}, but must be above 0 and below 1.")
     given = points if manifold is not None else as_member(points, "points")
     check_options(options)
     by_outcome = isinstance(given, Categorical) and divergence != "jensen"

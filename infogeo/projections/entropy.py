@@ -13,7 +13,7 @@ from infogeo._tilting import Newton, Tilting, Unreachable
 from infogeo.divergences.functions import kl_divergence
 from infogeo.families.domains import NON_NEGATIVE, REAL
 from infogeo.log_sum_exp import softmax
-from infogeo.manifolds._arguments import refuse_unless
+from infogeo.manifolds._arguments import refuse_unless, tolerance
 from infogeo.manifolds.potential import EPS
 
 _MOST_CONSTRAINTS = 10_000
@@ -190,7 +190,7 @@ def maximum_entropy(
         matrix, base, bounds[0], bounds[1], np.finfo("f" if rough else "d").eps
     )
 
-    tol = (1e-5 if rough else 1e-10) if tol is None else tol
+    tol = (1e-5 if rough else 1e-10) if tol is None else tolerance(tol, "tol")
     try:
         run = Newton(*_centred(tilting, *bounds), tol).run("maximum_entropy", **options)
     except Unreachable as error:

@@ -28,7 +28,13 @@ class RakeResult(Report):
 def _read_margin(key: Any, given: ArrayLike, shape: tuple[int, ...]) -> Array:
     """With all the table's axes."""
     name = f"margins[{key!r}]"
-    axes, margin = normalize_axis_tuple(key, len(shape), name), as_real(given, name)
+    try:
+        axes = normalize_axis_tuple(key, len(shape))
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(
+            f"margins has the key {key!r}, but needs distinct axes from 0 to {len(shape) - 1}."
+        ) from None
+    margin = as_real(given, name)
     wanted = tuple(shape[axis] for axis in axes)
     if margin.shape != wanted:
         raise ValueError(

@@ -15,7 +15,12 @@ from infogeo._iteration import Options
 from infogeo._matrices import diagonal
 from infogeo.families.domains import REAL
 from infogeo.families.fields import frozen
-from infogeo.manifolds._arguments import batch_shape, broadcast_batches, refuse_unless
+from infogeo.manifolds._arguments import (
+    batch_shape,
+    broadcast_batches,
+    check_functions,
+    refuse_unless,
+)
 from infogeo.manifolds._domain import inside, where_inside
 from infogeo.manifolds.potential import dot
 from infogeo.projections._feet import Along, Foot, OnModel, gradient_where, misses
@@ -24,9 +29,11 @@ from infogeo.projections._space import Coordinates, Side
 _MOST_DENSE = 2000  # coordinates, for which a basis of the whole space is affordable
 
 
-def _finite(given: ArrayLike, name: str, axes: int) -> Array:
+def _finite(given: ArrayLike, name: str, axes: int, may_be_empty: bool = False) -> Array:
     array = frozen(as_real(given, name))
     REAL.check(array, name)
+    if not may_be_empty and array.shape[-1:] == (0,):
+        raise ValueError(f"{name} has shape {array.shape}, which holds no coordinates.")
     return array[(None,) * (axes - array.ndim)]
 
 
@@ -164,7 +171,7 @@ class Affine(_Flat):
     """
 
     def __init__(self, matrix: ArrayLike, values: ArrayLike, coordinates: Coordinates) -> None:
-        normals, targets = _finite(matrix, "matrix", 2), _finite(values, "values", 1)
+        normals, targets = _finite(matrix, "matrix", 2), _finite(values, "values", 1, True)
         batch = batch_shape(targets, "values", normals.shape[-2:-1])
         broadcast_batches({"matrix": normals.shape[:-2], "values": batch})
         self._describe(coordinates, normals.shape[-1])
@@ -234,8 +241,9 @@ class HalfSpace(Set):
     """The points whose coordinates satisfy ``normal @ coordinates <= bound``, or a batch."""
 
     def __init__(self, normal: ArrayLike, bound: ArrayLike, coordinates: Coordinates) -> None:
-        self.normal, self.bound = _finite(normal, "normal", 1), _finite(bound, "bound", 0)
+        self.normal, self.bound = _finite(normal, "normal", 1), _finite(bound, "bound", 0, True)
         refuse_unless(self.normal.any(axis=-1), self.normal, "normal", "not be zero")
+        broadcast_batches({"normal": self.normal.shape[:-1], "bound": self.bound.shape})
         self._describe(coordinates, self.normal.shape[-1])
         #: The hyperplane on which the bound is met.
         self.boundary = Affine(self.normal[..., None, :], self.bound[..., None], coordinates)
@@ -281,11 +289,13 @@ class Curved(Set):
         jacobian: Callable[[Array], ArrayLike] | None = None,
     ) -> None:
         self.function, self.jacobian, self.start = function, jacobian, _finite(start, "start", 1)
+        check_functions(function=function)
+        check_functions(jacobian=jacobian, optional=True)
         with np.errstate(all="ignore"):
-            self._describe(
-                coordinates,
-                np.shape(function(self.start.reshape(-1, self.start.shape[-1]).copy()))[-1],
-            )
+            rows = function(self.start.reshape(-1, self.start.shape[-1]).copy())
+        self._describe(
+            coordinates, np.atleast_1d(as_real(rows, "The result of function")).shape[-1]
+        )
 
     def _call(self, name: str, u: Array, *shape: int) -> Array:
         rows = u.reshape(-1, u.shape[-1])
