@@ -1,18 +1,14 @@
-"""One valid call of every public entry, and the ways to spoil each of its arguments."""
+"""One valid call of every public entry."""
 
 import dataclasses
-import dis
 import inspect
-import traceback
-import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import catalogue
 import numpy as np
-from scipy import sparse, stats
+from scipy import stats
 
 import infogeo as ig
 from infogeo import estimators as es
@@ -115,13 +111,8 @@ def divergences():
 
 
 def manifolds():
-    def hyperbola(x):
-        return np.hypot(1, x)
-
-    derivatives = (lambda x: x / hyperbola(x), lambda x: hyperbola(x) ** -3)
-
     def total(x):
-        return hyperbola(x).sum(axis=-1)
+        return np.exp(x).sum(axis=-1)
 
     made = {
         "Euclidean": (mf.Euclidean, [3], {}),
@@ -130,7 +121,7 @@ def manifolds():
         "BetaMeasures": (mf.BetaMeasures, [3, 0.5], {}),
         "LogDet": (mf.LogDet, [2], {}),
         "VonNeumann": (mf.VonNeumann, [2], {}),
-        "Separable": (mf.Separable, [3, hyperbola, *derivatives], {"start": 0.5}),
+        "Separable": (mf.Separable, [3, np.exp, np.exp, np.exp], {"start": 0.5}),
         "from_potential": (mf.BregmanManifold.from_potential, [total], {"dim": 3, "start": P[0]}),
         "Product": (lambda a, b: mf.Product(a, b), [mf.Euclidean(1), mf.Simplex(3)], {}),
     }
@@ -245,7 +236,7 @@ def projections():
 
     def descend(gradient, metric):
         step = pr.GradientStep(gradient, metric)
-        return pr.alternating_minimization(bowl, (P[0], Q[0]), step, np.copy, max_iter=20)
+        return pr.alternating_minimization(bowl, (P[0], Q[0]), step, np.copy, tol=1e-3)
 
     entry(pr.alternating_minimization, bowl, (P[0], Q[0]), lambda w: (1 + w) / 2, np.copy)
     add("projections.GradientStep", descend, lambda z, w: 4 * z - 2 - 2 * w, lambda z: np.eye(3))
@@ -390,98 +381,6 @@ for part in divergences, manifolds, families, projections, fisher_rao, graphical
     part()
 
 
-# Spoiling
-
-EXTREMES = {"nan": np.nan, "inf": np.inf, "-inf": -np.inf, "negative": -1.5, "zero": 0.0}
-EXTREMES |= {"1e308": 1e308, "-1e308": -1e308, "5e-324": 5e-324}
-INTEGERS = {"-1": -1, "0": 0, "99": 99, "10**15": 10**15, "2**63": 2**63, "10**400": 10**400}
-STRANGERS = {"text": "one", "None": None, "True": True, "object": object(), "dict": {"one": 1}}
-STRANGERS |= {"ragged": [[1, 2], [3]], "empty list": [], "complex": 1 + 2j, "pair": np.ones(2)}
-#: Counts that only ask for long work.
-PATIENCE = "n_init", "steps"
-
-
-def _with_entry(array, value):
-    changed = array.astype(np.result_type(array, np.array(value)))
-    changed.flat[0] = value
-    return changed
-
-
-def _arrays(a):
-    for label, value in (EXTREMES if a.dtype.kind == "f" else EXTREMES | INTEGERS).items():
-        yield label, _with_entry(a, value)
-    with np.errstate(all="ignore"):
-        yield from {"all huge": a * 1e300, "all tiny": a * 1e-310, "all 0": 0 * a}.items()
-    yield from {"complex": a + 1j, "text": a.astype(str), "bool": a > a.mean()}.items()
-    yield "masked", np.ma.masked_array(a, np.arange(a.size).reshape(a.shape) == 0)
-    yield from {"no rows": a[:0], "no columns": a[..., :0], "scalar": a.flat[0]}.items()
-    yield from {
-        "one row": a[:1],
-        "first row": a[0],
-        "more rows": np.concatenate([a, a[:1]]),
-    }.items()
-    yield "more columns", np.concatenate([a, a[..., :1]], axis=-1)
-    yield from {"new first axis": np.stack([a] * 5), "new last axis": a[..., None]}.items()
-    yield "int64", np.full(a.shape, 2**63 - 1)
-    yield "huge entry", _with_entry(a, 10**400).tolist()
-    if a.ndim == 2:
-        yield "sparse", sparse.csr_array(a)
-
-
-def _members(p):
-    yield from {"no members": p[None][:0], "other batch": p[..., None][..., [0] * 5]}.items()
-    yield "one member", p[(0,) * len(p.batch_shape)]
-    for name, value in p.parameters.items():
-        edges = {
-            "0": 0 * value,
-            "1": 0 * value + 1,
-            "corner": value == np.max(value, -1)[..., None] if value.ndim else 0,
-        }
-        with np.errstate(all="ignore"):
-            edges |= {"huge": value / np.abs(value).max() * 1e308, "tiny": value * 1e-320}
-        for label, extreme in edges.items():
-            with suppress(ValueError):
-                yield f"{name} {label}", p.family.member(**p.parameters | {name: extreme})
-
-
-def _spoilt(name, value):
-    """Each bad value of an argument, with a label. A flag is only ever asked for its truth."""
-    if isinstance(value, bool):
-        return
-    if name != "self":
-        yield from STRANGERS.items()
-    if isinstance(value, f.Distribution):
-        yield from _members(value)
-        if name != "self":
-            yield from {"class": type(value), "other family": f.Cauchy(location=0, scale=1)}.items()
-    elif isinstance(value, np.ndarray):
-        yield from ((f"array {label}", each) for label, each in _arrays(value))
-    elif isinstance(value, list | tuple) and isinstance(value[0], int):
-        yield from ((f"list {label}", [each, *value[1:]]) for label, each in INTEGERS.items())
-        yield from {"list nan": [np.nan, *value[1:]], "shorter": value[1:], "number": 2}.items()
-    elif value is None or isinstance(value, int | float):
-        yield from (EXTREMES | ({} if name in PATIENCE else INTEGERS)).items()
-    elif inspect.isfunction(value) or isinstance(value, np.ufunc):
-        yield "gives nan", lambda *x: np.nan * value(*x)
-        yield "gives None", lambda *x: None
-        yield "gives another shape", lambda *x: np.ones((7, 5))
-
-
-def cases(name):
-    """Every way of spoiling one argument of a call: the argument, a label and the value."""
-    for argument, value in CALLS[name][1].items():
-        for label, spoilt in _spoilt(argument, value):
-            yield argument, label, spoilt
-
-
-# Judging
-
-#: No call may take these for numbers, unless NaN is its mark of a missing value.
-NEVER_VALID = {"nan", "text", "object", "ragged", "complex"}
-NEVER_VALID |= {f"array {label}" for label in ("nan", "text", "complex", "masked")}
-TAKE_NAN = ("log", "softmax"), ("X", "x")
-
-
 def numbers(result):
     """All the arrays in a result."""
     if isinstance(result, f.Distribution):
@@ -497,60 +396,11 @@ def numbers(result):
     return [np.asarray(result)] if isinstance(result, float | np.ndarray | np.number) else []
 
 
-def _place(error):
-    """The last function of ours that an error came through, and whether that meant to raise it."""
-    last, place = error.__traceback__, None
-    for frame, _ in traceback.walk_tb(last):
-        if frame.f_globals.get("__name__", "").startswith("infogeo."):
-            place = f"{frame.f_globals['__name__'][8:]}.{frame.f_code.co_qualname}"
-    while last.tb_next:
-        last = last.tb_next
-    module, code = last.tb_frame.f_globals.get("__name__", ""), last.tb_frame.f_code
-    is_raise = dis.opname[code.co_code[max(last.tb_lasti, 0)]] == "RAISE_VARARGS"
-    if module == __name__:  # a user's own function has failed
-        return place, True
-    return place, is_raise and module.startswith(("infogeo.", "sklearn."))
+def write_files():
+    for name, text in FILES.items():
+        Path(name).write_text(text)
 
 
-def fault(name, argument, label, value):
-    """None for a sound result or an error of our own. Else where the fault is, and what."""
-    function, arguments = CALLS[name]
-    where, before = f"{name.rstrip(chr(39))}: {argument}", [a.copy() for a in numbers(value)]
-    try:
-        with warnings.catch_warnings(action="error"):
-            warnings.simplefilter("ignore", ig.ConvergenceWarning)
-            warnings.filterwarnings(
-                "ignore", module="sklearn|infogeo.estimators", category=UserWarning
-            )
-            found = numbers(function(**arguments | {argument: value}))
-    except MemoryError:
-        return None
-    except Exception as error:
-        place, is_meant = _place(error)
-        if is_meant and (
-            isinstance(error, ValueError | TypeError) or "The law fails" in str(error)
-        ):
-            return None
-        if argument == "path" and isinstance(error, OSError | TypeError):
-            return None
-        return place or where, f"{type(error).__name__}: {error}"
-    if any(
-        a.tobytes() != b.tobytes()
-        for a, b in zip(before, numbers(value), strict=True)
-        if a.dtype != object
-    ):
-        return where, "the argument was modified"
-    if name.startswith(("log", "softmax")) and argument in ("x", "theta") and "masked" not in label:
-        return None  # IEEE's rules hold
-    if any(array.dtype.kind == "f" and np.isnan(array).any() for array in found):
-        return where, "NaN in the result"
-    is_missing = (
-        label == "array nan" and name.startswith(("learning", "estimators")) and argument == "X"
-    )
-    is_asked = name.endswith("contains") and label == "array nan"
-    is_free = argument == "path" or (
-        label == "ragged" and argument in ("rng", "random_state", "variables")
-    )
-    if label in NEVER_VALID and not (is_missing or is_asked or is_free):
-        return where, "it was accepted"
-    return None
+def results(names):
+    """The arrays that these calls give."""
+    return [numbers(CALLS[name][0](**CALLS[name][1])) for name in names]

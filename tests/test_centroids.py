@@ -206,3 +206,10 @@ def test_an_impossible_reference_outcome():
         for x in (rows, rows[:, 1:])
     ]
     assert_allclose(*[each.ball.radius for each in balls])
+
+
+def test_jeffreys_ignores_a_point_on_an_edge_that_has_no_weight():
+    found = pr.centroid(f.Poisson(rate=[0, 1, 4]), [0, 1, 1], "jeffreys")
+    assert_allclose(found.point.rate, 2.5 / special.lambertw(np.e * 2.5 / 2).real)
+    with pytest.raises(ValueError, match=r"points\[0\].*edge"):
+        pr.centroid(f.Poisson(rate=[0, 1, 4]), divergence="jeffreys")

@@ -124,6 +124,28 @@ def test_the_mean_is_least(name, rng):
     assert_allclose(np.average(fr.distance(found.point, members) ** 2, 0, weights), found.variance)
 
 
+def test_means_on_an_edge_and_far_from_the_origin():
+    masses = np.array([[0.2, 0.8], [0.7, 0.3], [0.5, 0.5]])
+    middle = np.sin(np.arcsin(np.sqrt(masses[:, 0])).mean()) ** 2  # on an arc, that of the angles
+    for place in range(3):
+        found = fr.frechet_mean(f.Categorical(probabilities=np.insert(masses, place, 0, axis=1)))
+        assert_allclose(found.point.probabilities, np.insert([middle, 1 - middle], place, 0), 1e-6)
+    counts = f.Repeated(f.Poisson(rate=[[0, 1], [0, 9], [0, 4]]))
+    assert_allclose(fr.frechet_mean(counts).point.copies.rate, [0, 4], 1e-6)
+    near, far = (fr.frechet_mean(f.Normal(mean=np.add([0, 1, 5], c), variance=1)) for c in (0, 1e9))
+    assert_allclose(far.point.variance, near.point.variance)
+
+
+def test_paths_at_the_ends_of_float64_are_right_or_refused():
+    p, q = f.Weibull(shape=50, scale=[1e8, 1])
+    assert_allclose(fr.distance(p, q), 50 * np.log(1e8))
+    assert_allclose(fr.geodesic(p, q, 0.5).scale, 1e4)
+    p, q = f.Normal(mean=[1e200, 0], variance=1e-320)
+    for call in lambda: fr.distance(p, q), lambda: fr.geodesic(p, q, 0.3):
+        with pytest.raises(ValueError, match="too far apart"):
+            call()
+
+
 def test_information_in_each_kind_of_coordinates():
     p = f.Gamma(shape=[3, 0.2], rate=2)
     by_hand = [[[special.polygamma(1, a), -0.5], [-0.5, a / 4]] for a in p.shape]

@@ -265,3 +265,25 @@ def test_priors_on_many_trials():
 def test_a_base_of_very_unequal_masses():
     family = f.FiniteFeatures.family(features=[[0, 0], [1, 0], [0, 1]], base=[1, 1e-16, 1e-16])
     assert_allclose(family.fit([0, 1, 2]).probabilities, 1 / 3)
+
+
+@pytest.mark.parametrize(
+    "p",
+    [
+        f.Gamma(shape=0.008, rate=1),
+        f.Beta(a=0.008, b=0.1),
+        f.Dirichlet(concentration=[0.008] * 3),
+        f.Wishart(df=2.15, scale=np.eye(3)),
+    ],
+    ids=repr,
+)
+def test_samples_that_would_round_to_the_edge_can_be_fitted(p):
+    x = p.sample(5000, rng=0)
+    assert np.isfinite(p.logpdf(x)).all()
+    assert p.kl_divergence(p.family.fit(x)) < 0.01
+
+
+def test_samples_drawn_in_blocks_are_those_of_one_stream():
+    x = f.Exponential(rate=[1, 4]).sample((700, 1000), rng=0)
+    expected = np.random.default_rng(0).standard_exponential((700, 1000, 2)) / [1, 4]
+    assert np.array_equal(x, expected)

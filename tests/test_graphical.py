@@ -303,3 +303,13 @@ NAMED = g.FactorGraph({"smoker": ["yes", "no"], "stage": ["1", "2", "3"]})
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_large_grid_is_refused_before_it_is_laid_out():
+    model = g.SpinModel.grid((600, 600), 0.1, 0.2)
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="at least"):
+        g.exact(model)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * len(model.fields)

@@ -1,7 +1,6 @@
 """A batch of members as a container: its parameters, their shapes and their precision."""
 
 import inspect
-import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -183,10 +182,13 @@ class Batch:
                 votes.append(gives_single(other))
         return True in votes and False not in votes
 
-    def _result(self, values: Any, shape: tuple[int, ...], *others: Any) -> Result:
+    def _result(
+        self, values: Any, shape: tuple[int, ...], *others: Any, least: float = -np.inf
+    ) -> Result:
+        """For a user. It is refused if an overflow has left it NaN, or below the least possible."""
         values = np.asarray(values)
-        if math.isnan(values.flat[values.argmax()] if values.size else 0):  # argmax stops at a NaN
-            place = entry("result", first_true(np.isnan(np.broadcast_to(values, shape))))
+        if values.size and not values.flat[values.argmin()] >= least:  # argmin stops at a NaN
+            place = entry("result", first_true(~(np.broadcast_to(values, shape) >= least)))
             raise ValueError(f"{place} is undefined: a parameter is too extreme for float64.")
         return self._in_precision(values, shape, *others)
 

@@ -19,6 +19,7 @@ Shape = tuple[int, ...]
 
 _PAIRS = 1 << 20  # numbers in a slab of pairs, roughly
 _LARGEST_POWER = 1e12
+_DRAWS = 1 << 20  # numbers in a block of samples
 _MOST_DRAWS = 10**14
 
 
@@ -155,13 +156,25 @@ class Distribution(Batch, ABC):
         sizes = tuple(count(size, "n", 0) for size in (n if isinstance(n, tuple | list) else [n]))
         if math.prod(max(size, 1) for size in sizes + self.batch_shape) > _MOST_DRAWS:
             raise ValueError(f"n is {n}, but the limit is 1e14 observations in all.")
-        x = np.asarray(self._wide._sample(sizes + self.batch_shape, generator(rng)))
+        x = self._wide._sample_in_blocks(sizes, generator(rng))
         if x.dtype.kind != "f":
             return x[()]
         if self._single:  # what float32 cannot hold must stay in the support
             limits = np.finfo(np.float32)
             x = np.copysign(np.clip(np.abs(x), limits.smallest_subnormal * (x != 0), limits.max), x)
         return self._result(x, x.shape)
+
+    def _sample_in_blocks(self, sizes: Shape, rng: np.random.Generator) -> Array:
+        """Ctrl-C cannot stop a call of NumPy's generator, so each is kept short."""
+        total, each = math.prod(sizes), math.prod(self.batch_shape + self.event_shape)
+        if total <= (rows := _DRAWS // max(each, 1) + 1) or not each:
+            return np.asarray(self._sample(sizes + self.batch_shape, rng))
+        for start in range(0, total, rows):
+            block = self._sample((min(rows, total - start), *self.batch_shape), rng)
+            if not start:
+                x = np.empty((total, *block.shape[1:]), block.dtype)
+            x[start : start + rows] = block
+        return x.reshape(sizes + x.shape[1:])
 
     # Information
 
@@ -180,7 +193,7 @@ class Distribution(Batch, ABC):
     def kl_divergence(self, other: Self) -> Result:
         """KL(self‖other), for members of one family whose batches broadcast."""
         shape = self._against(other)
-        return self._result(self._wide._kl(other._wide), shape, other)
+        return self._result(self._wide._kl(other._wide), shape, other, least=0)
 
     @np.errstate(all="ignore")
     def pairwise_kl(self, other: Self | None = None) -> Result:
@@ -189,7 +202,7 @@ class Distribution(Batch, ABC):
         self._check_family(other)
         first, second = self._lined_up(), other._lined_up()
         shape = self.batch_shape + other.batch_shape
-        return self._result(first._pairwise_kl(second).reshape(shape), shape, other)
+        return self._result(first._pairwise_kl(second).reshape(shape), shape, other, least=0)
 
     def _lined_up(self) -> Self:
         """Along one axis, on which a parameter that all the members share has a length of 1."""

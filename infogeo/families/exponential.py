@@ -248,8 +248,9 @@ class ExponentialFamily(DuallyFlat):
             values = average(minus(p._logpdf(points), q._logpdf(points)), weights)
             values = values + dot(step, average(p._score(points), weights))
         else:
-            x = np.asarray(as_real(at, "at"), np.float64)
+            x = as_real(at, "at")
             shape = broadcast_batches({"the pairs": shape, "at": p._against_data(x, "at")})
+            x = np.asarray(x, np.float64)
             values = (
                 p._logpdf(x) - q._logpdf(x) + dot(minus(q._natural(), p._natural()), p._score(x))
             )

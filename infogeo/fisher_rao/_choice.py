@@ -85,6 +85,7 @@ class _Power(Paths):
 _KINDS: dict[type, Any] = {
     f.Poisson: _paths.PoissonPaths,
     f.Exponential: _paths.ExponentialPaths,
+    f.Weibull: _paths.WeibullPaths,
     f.NormalMean: _paths.NormalMeanPaths,
     f.NegativeBinomial: _paths.NegativeBinomialPaths,
     f.Binomial: _paths.BinomialPaths,

@@ -51,13 +51,27 @@ class PoissonPaths(Paths):
         return self.p._with(rate=_between([self.p.rate**0.5, self.q.rate**0.5], pairs, t) ** 2)
 
 
+def _log_gap(a: Array, b: Array) -> Array:
+    low, high = np.sort([a, b], axis=0)
+    return np.where(high > 2 * low, np.log(high) - np.log(low), np.log1p((high - low) / low))
+
+
 class ExponentialPaths(Paths):
     def lengths(self) -> Array:
-        low, high = np.sort([self.p.rate, self.q.rate], axis=0)
-        return np.where(high > 2 * low, np.log(high) - np.log(low), np.log1p((high - low) / low))
+        return _log_gap(self.p.rate, self.q.rate)
 
     def at(self, pairs: Array, t: Array) -> Any:
         return self.p._with(rate=self.p.rate[pairs] ** (1 - t) * self.q.rate[pairs] ** t)
+
+
+class WeibullPaths(Paths):
+    """An exponential's, but in the scale, whose power overflows on ordinary members."""
+
+    def lengths(self) -> Array:
+        return self.p.shape * _log_gap(self.p.scale, self.q.scale)
+
+    def at(self, pairs: Array, t: Array) -> Any:
+        return self.p._with(scale=self.p.scale[pairs] ** (1 - t) * self.q.scale[pairs] ** t)
 
 
 class NormalMeanPaths(Paths):

@@ -34,7 +34,8 @@ from infogeo.manifolds._arguments import broadcast_batches, tolerance
 from infogeo.manifolds.potential import dot
 from infogeo.projections._space import recentred
 
-_ON_THE_EDGE = "p is on the edge of its family, where θ is infinite."
+_TOO_FAR = "p and q are too far apart, or too extreme, for float64."
+_ON_THE_EDGE = "p is on the edge of its family, or so extreme that θ is infinite."
 
 
 def check_members(**given: Any) -> None:
@@ -48,7 +49,7 @@ def _within_float64() -> Iterator[None]:
     try:
         yield
     except np.linalg.LinAlgError:
-        raise ValueError("p and q are too far apart, or too extreme, for float64.") from None
+        raise ValueError(_TOO_FAR) from None
 
 
 def _by_blocks(work: Callable[[Any, Any, slice], Any], p: Any, q: Any) -> tuple[Any, list[Any]]:
@@ -65,6 +66,7 @@ def _by_blocks(work: Callable[[Any, Any, slice], Any], p: Any, q: Any) -> tuple[
     return shape, over_blocks(block, math.prod(shape), rows)[0] if math.prod(shape) else []
 
 
+@np.errstate(all="ignore")
 def distance(p: Any, q: Any) -> Result:
     """Between members of one family, in batches that broadcast.
 
@@ -77,7 +79,9 @@ def distance(p: Any, q: Any) -> Result:
     np.float64(2.6124004675)
     """
     shape, parts = _by_blocks(lambda a, b, _: paths_between(a, b).lengths(), p, q)
-    return p._result(np.concatenate([[], *parts]).reshape(shape), shape, q)
+    if not np.isfinite(lengths := np.concatenate([[], *parts])).all():
+        raise ValueError(_TOO_FAR)
+    return p._in_precision(lengths.reshape(shape), shape, q)
 
 
 def pairwise(p: Any, q: Any = None) -> Result:
@@ -106,6 +110,7 @@ def distance_bounds(p: MultivariateNormal, q: MultivariateNormal) -> tuple[Resul
     return np.minimum(p._result(lower, shape, q), upper), upper
 
 
+@np.errstate(all="ignore")
 def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
     """The members a fraction t of the way from p to q, at constant speed. All three broadcast.
 
@@ -130,6 +135,8 @@ def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
     parts = _by_blocks(work, p, q)[1] if len(pairs) else [p._flat(batch)[:0]]
     values = {name: np.concatenate([each._values[name] for each in parts]) for name in p._values}
     found = p._with(**values)[np.argsort(order).reshape(shape)]
+    if not found._validity().all():
+        raise ValueError(_TOO_FAR)
     return found._published(p._is_single(q))
 
 
@@ -138,6 +145,7 @@ def _velocities(p: Any, q: Any) -> Array:
     return np.vstack([np.zeros((0, dimension(p))), *parts]).reshape(*shape, dimension(p))
 
 
+@np.errstate(all="ignore")
 def log_map(p: Any, q: Any) -> Result:
     """The velocity at p of the geodesic that reaches q in unit time."""
     if not np.isfinite(velocities := _velocities(p, q)).all():

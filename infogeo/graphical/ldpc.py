@@ -15,6 +15,7 @@ from infogeo.graphical._model import as_matrix
 
 # The greatest log-likelihood ratios that keep all odds within range.
 _FINITE, _CHECK, _KNOWN = 100, 200, 500
+_BRIEF = 1000  # sweeps, of which a block takes under a second
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def _blocks(checks: Any) -> Blocks:
     return Blocks(matrix.shape[1], cliques, [np.full(len(c), np.exp(_CHECK)) for c in cliques])
 
 
+@np.errstate(all="ignore")
 def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
     """Sum-product decoding, which stops for each frame as soon as it is a codeword.
 
@@ -74,7 +76,12 @@ def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
         after[block] = np.where(known, own, np.log(odds))
         return ()
 
-    over_blocks(work, len(frames), (1 << 17) // len(blocks.scope) + 1)
+    rows = (1 << 17) // len(blocks.scope) + 1
+    if most <= _BRIEF:
+        over_blocks(work, len(frames), rows)
+    else:  # Ctrl-C reaches only the calling thread
+        for start in range(0, len(frames), rows):
+            work(slice(start, start + rows))
     after, batch = after.reshape(given.shape), given.shape[:-1]
     bits = (after < 0).astype(np.uint8)
     return Decoding(bits, after, done.astype(bool).reshape(batch)[()], sweeps.reshape(batch)[()])
