@@ -197,6 +197,9 @@ def projections():
     M, p, theta = mf.Simplex(3), f.Categorical(probabilities=P), np.log(P[:, 1:] / P[:, :1])
     line, half = pr.Affine([1, 2], 1, "m"), pr.HalfSpace([1, 0], 0.2, "m")
 
+    def hashable(key):
+        return key if key.__hash__ else tuple(map(str, key))
+
     def curve(u):
         return np.hstack([u, u**2])
 
@@ -228,7 +231,7 @@ def projections():
     entry(pr.maximum_entropy, X, lower=np.array([9.0, 0]), upper=np.array([10.0, 11]))
     entry(pr.rake, P, {0: Q.sum(axis=1), 1: Q.sum(axis=0)})
     add("projections.rake.margin", lambda margins: pr.rake(P, {1: margins}), Q.sum(axis=0))
-    add("projections.rake.key", lambda key: pr.rake(P, {key: [1, 2, 3]}), 1)
+    add("projections.rake.key", lambda key: pr.rake(P, {hashable(key): [1, 2, 3]}), 1)
     entry(pr.sinkhorn, Q.sum(axis=1), Q.sum(axis=0), P, 0.1)
 
     def bowl(z, w):

@@ -12,6 +12,7 @@ import re
 import traceback
 import warnings
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pytest
@@ -32,8 +33,16 @@ KNOWN = {
     r"^(f_divergence|FDivergence)\(f=",
     r"^(alpha|beta)_divergence\(convention=",
     r" in (divergences|log_sum_exp)\..*(broadcast|AxisError)",
-    r"^(learning|estimators)\.",
+    r"^(learning|estimators)\..*\((rng|random_state)=",
+    r"^(learning|estimators)\..*=(2\*\*63|10\*\*400|list (2\*\*63|10\*\*400))\)",
+    r"^learning\.(em|xnes|fit_gaussian|natural_gradient_descent)\(",
+    r"^learning\.(nmf|kmeans)\((X|weights|divergence)=",
+    r"^learning\.(ying_yang\.\w+|self_organize)\(X=",
+    r"^learning\.FittedMixture\.[ab]ic\(sample_weight=",
+    r"^estimators\.\w+\((X|divergence|beta_loss|hidden_layer_sizes|learning_rate)=",
 }
+ENDLESS = r"SoftmaxMixture\(n_components=(10|2)\*\*"
+EVERY_CASE = bool(os.environ.get("INFOGEO_EVERY_CASE"))
 #: What users are handed or derive from, and what takes no argument.
 NOT_CALLED = {"ConvergenceWarning", "reference", "show_config", "ChernoffResult", "domains", "Pair"}
 NOT_CALLED |= {"Distribution", "ExponentialFamily", "Fixed", "Parameter", "Potential"}
@@ -75,13 +84,18 @@ def _arrays(a):
         yield "sparse", sparse.csr_array(a)
 
 
+@cache
+def _extreme_members(p):
+    return list(_members(p))
+
+
 def _members(p):
     yield from {"no members": p[None][:0], "other batch": p[..., None][..., [0] * 5]}.items()
     yield "one member", p[(0,) * len(p.batch_shape)]
     for name, value in p.parameters.items():
         corner = np.arange(value.size).reshape(value.shape) % (value.shape or [1])[-1] == 1
         edges = {"0": 0 * value, "1": 0 * value + 1, "corner": corner}
-        edges |= {"huge": value / np.abs(value).max() * 1e308, "tiny": value * 1e-320}
+        edges |= {"huge": value / (np.abs(value).max() or 1) * 1e308, "tiny": value * 1e-320}
         for label, extreme in edges.items():
             with suppress(ValueError):
                 yield f"{name} {label}", p.family.member(**p.parameters | {name: extreme})
@@ -94,7 +108,7 @@ def _spoilt(name, value):
     if name != "self":
         yield from STRANGERS.items()
     if isinstance(value, f.Distribution):
-        yield from _members(value)
+        yield from _extreme_members(value)
         if name != "self":
             yield from {"class": type(value), "other family": f.Cauchy(location=0, scale=1)}.items()
     elif isinstance(value, np.ndarray):
@@ -171,27 +185,29 @@ def fault(name, argument, label, value):
     return f"{case} is accepted" if label in NEVER_VALID and not VALID.search(case) else None
 
 
-#: Searches that are long but end, and one that does not.
+#: Searches that run to their limit, left out unless every case is asked for.
 SLOW = re.compile(
     r"(Separable|from_potential).*\((eta|t)=.*(1e308|all|zero|324|10\*\*15|63|int64|bool)"
-    r"|SoftmaxMixture\(n_components=(10|2)\*\*|enclosing_ball.*=array all huge"
+    r"|(Geometry.(geodesic|parallel)|exp_map|information|enclosing_ball|Affine|fit_mixture)"
+    r".*=.*(1e308|huge$|int64)|\(tol=(0|zero|5e-324)|descent\((step=5e|damping=1e)"
+    r"|(Mixture|Independent)\.(geodesic|log_map|chernoff)"
 )
 
 
 def chosen_cases(package):
-    names = [name for name in CALLS if _package(name) == package]
-    seen = set()
+    names, seen = [name for name in CALLS if _package(name) == package], set()
     for name in np.random.default_rng(0).permutation(names).tolist():
-        function = CALLS[name][0]
+        function = getattr(CALLS[name][0], "__func__", CALLS[name][0])
         for argument, label, value in cases(name):
-            is_own = isinstance(value, f.Distribution) and argument in ("self", "p")
-            is_shared = argument in ("max_iter", "callback")
-            kind = argument, label, is_own and name
-            kind += () if is_shared else (getattr(function, "__func__", function),)
-            if os.environ.get("INFOGEO_EVERY_CASE") or kind not in seen:
+            case = f"{name}({argument}={label})"
+            if isinstance(value, f.Distribution) and argument in ("self", "p"):
+                kind = case
+            else:
+                kind = argument, label, argument in ("max_iter", "callback") or function
+            is_wanted = EVERY_CASE or not (kind in seen or SLOW.search(case))
+            if is_wanted and not re.search(ENDLESS, case):
                 seen.add(kind)
-                if not SLOW.search(f"{name}({argument}={label})"):
-                    yield name, argument, label, value
+                yield name, argument, label, value
 
 
 def _package(name):

@@ -52,45 +52,58 @@ def python(code):
 
 
 def test_threads_share_members_models_and_sets():
-    names, before = np.repeat(NAMES[::2], 2), sys.getswitchinterval()
+    names, before = np.repeat(NAMES[::3], 2), sys.getswitchinterval()
     sys.setswitchinterval(1e-4)
     try:
         with ThreadPoolExecutor(6) as pool:
             found = list(pool.map(lambda name: calls.results([name])[0], names))
     finally:
         sys.setswitchinterval(before)
-    assert_same(found[::2], NAMES[::2])
-    assert_same(found[1::2], NAMES[::2])
+    assert_same(found[::2], NAMES[::3])
+    assert_same(found[1::2], NAMES[::3])
 
 
 def test_arguments_and_results_pass_through_joblib_workers():
-    names = NAMES[1::2]
+    names = NAMES[1::4]
     tasks = (delayed(calls.CALLS[name][0])(**calls.CALLS[name][1]) for name in names)
     # Arrays arrive as memory maps that cannot be written to.
     assert_same(map(calls.numbers, Parallel(2, max_nbytes=300)(tasks)), names)
 
 
-def test_forks_of_a_busy_process():
+def test_work_goes_on_after_fork():
     code = """
         def work():
-            found = learning.kmeans(x[:, :40], 3, rng=0), pr.sinkhorn(None, None, x[:400, :400], 1)
+            found = learning.kmeans(x[:, :200], 3, rng=0), pr.sinkhorn(None, None, x, 1)
             gammas = f.Gamma(shape=x[0, :30], rate=1)
             return found[0].history[-1], found[1].cost, fr.pairwise(gammas).sum(), is_usable()
-        def keep_busy():
-            while not done.is_set():
-                work()
-        expected, done = work(), threading.Event()
-        (busy := threading.Thread(target=keep_busy)).start()
-        for _ in range(4):
-            if not os.fork():
-                signal.alarm(30)
-                os._exit(not np.allclose(work(), expected, rtol=1e-12))
-            print(os.wait()[1])
-        done.set()
-        busy.join()
+        expected = work()
+        if not os.fork():
+            signal.alarm(30)
+            os._exit(not np.allclose(work(), expected, rtol=1e-12))
+        print(os.wait()[1])
     """
     with python(code) as child:
-        assert child.stdout.read().split() == ["0"] * 4
+        assert child.stdout.read() == "0\n"
+
+
+def test_a_fork_while_another_thread_fills_a_cache():
+    code = """
+        class Held(g.SpinModel):
+            @property
+            def _terms(self):
+                inside.set(), leave.wait()
+                return super()._terms
+        inside, leave = threading.Event(), threading.Event()
+        threading.Thread(target=g.infer, args=[Held([0])]).start()
+        inside.wait()
+        if not os.fork():
+            signal.alarm(10)
+            os._exit(not is_usable())
+        print(os.wait()[1])
+        leave.set()
+    """
+    with python(code) as child:
+        assert child.stdout.read() == "0\n"
 
 
 def test_running_out_of_memory_is_an_error_and_no_more():

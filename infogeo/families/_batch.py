@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from infogeo._checks import Array, Result, as_real, entry, first_true, gives_single
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, frozen
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds._arguments import batch_shape, broadcast_batches
 
 

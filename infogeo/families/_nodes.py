@@ -1,7 +1,6 @@
 """Points and weights on which some distributions may be integrated as if they were finite."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from infogeo._checks import Array
 from infogeo.families.categorical import Categorical
 from infogeo.families.domains import Domain, Interval
 from infogeo.families.fields import Fixed, Parameter
+from infogeo.graphical._cached import cached_property
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds.potential import kl_from_logs
 

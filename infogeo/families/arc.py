@@ -1,6 +1,5 @@
 """The Bhattacharyya arc: the normalised geometric means of two distributions."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from infogeo.families.domains import UNIT_INTERVAL, Domain
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.mixture import as_member, check_alike
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import dot, minus, times
 
 # At its ends the arc is continued by its limits, which keep to the support that both share.

@@ -1,7 +1,6 @@
 """Draws from finitely many outcomes, of which outcome 0 is the reference for θ and η."""
 
 import math
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +27,7 @@ from infogeo.families.domains import (
 from infogeo.families.exponential import ExponentialFamily, Moments, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, number_of_trials
+from infogeo.graphical._cached import cached_property
 from infogeo.log_sum_exp import log_softmax, softmax
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import EPS, dot

@@ -1,7 +1,6 @@
 """Families whose mathematics is written in their usual parameters, and their manifolds."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from infogeo._checks import Array, OutsideDomain
 from infogeo._newton import solve
 from infogeo.families.exponential import ExponentialFamily
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import Potential, after_rounding, dot
 

@@ -1,6 +1,5 @@
 """Families of counts. A probability or a rate of 0 is a member, with θ = -inf."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +26,7 @@ from infogeo.families.exponential import ExponentialFamily, Moments, stacked
 from infogeo.families.fields import Fixed, Parameter, number_of_trials, positive_number
 from infogeo.families.gamma import Gamma
 from infogeo.families.normal import LOG_TWO_PI
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import times
 

@@ -1,6 +1,5 @@
 """Distributions of directions: von Mises-Fisher on a sphere, and von Mises on the circle."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from infogeo.families.domains import ANGLES, NON_NEGATIVE, SPHERE
 from infogeo.families.exponential import Moments, stacked
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.transformed import Transformed
+from infogeo.graphical._cached import cached_property
 
 
 def _polar(x: Array) -> tuple[Array, Array]:

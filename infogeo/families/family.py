@@ -1,7 +1,6 @@
 """A family as an object: a kind of distribution, with its fixed structure."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -12,6 +11,7 @@ from infogeo._checks import Array, Result, as_real, gives_single
 from infogeo.families import bayes
 from infogeo.families.accumulator import Accumulator
 from infogeo.families.domains import Domain
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds._arguments import batch_shape, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
 

@@ -1,6 +1,5 @@
 """The exponential family on a finite set, with a user's features."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import POSITIVE, REAL, Domain, integers_up_to
 from infogeo.families.fields import Fixed, Parameter, frozen
+from infogeo.graphical._cached import cached_property
 from infogeo.log_sum_exp import log_softmax, logsumexp
 from infogeo.manifolds.potential import dot
 

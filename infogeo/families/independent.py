@@ -1,7 +1,6 @@
 """Independent products of different families, side by side."""
 
 import math
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from infogeo.families.domains import Domain
 from infogeo.families.exponential import ExponentialFamily, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds._arguments import broadcast_batches
 from infogeo.manifolds.base import BregmanManifold, Product
 

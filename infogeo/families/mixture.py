@@ -1,6 +1,5 @@
 """Mixtures of fixed components, whose potential is the negative entropy."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from infogeo.families.distribution import Distribution, Shape
 from infogeo.families.domains import SIMPLEX, Domain, with_first
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.flat import DuallyFlat
+from infogeo.graphical._cached import cached_property
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import dot

@@ -1,6 +1,5 @@
 """The normal with a full covariance matrix."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from infogeo.families.exponential import Moments, average, centre, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.normal import LOG_TWO_PI, axis_points, centred_skew
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import throughout
 
 # A smaller share of a coordinate's variance, left once the others are known, is only rounding.

@@ -1,6 +1,5 @@
 """Independent products of one family many times over."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size
 from infogeo.families.normal import Normal
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import Copies
 

@@ -1,7 +1,6 @@
 """A family that is another one in different variables, and so has its geometry."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from infogeo._checks import Array
 from infogeo.families.distribution import Shape
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.family import Family
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.base import BregmanManifold
 
 

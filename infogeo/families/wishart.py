@@ -1,7 +1,6 @@
 """The Wishart family."""
 
 import math
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from infogeo.families.exponential import Moments, joined, two_points
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.gamma import trigamma
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import EPS
 
 

@@ -6,7 +6,6 @@ method, and the series is extrapolated until two estimates agree.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from scipy.linalg import solve_banded
 from infogeo._checks import Array
 from infogeo.fisher_rao._charts import coordinates
 from infogeo.fisher_rao._paths import Paths, over
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import EPS, dot
 
 _MOST_LINKS = 2048

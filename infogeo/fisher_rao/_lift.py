@@ -3,7 +3,6 @@
 The lift of the far end is free up to a skew matrix. The path is that of the shortest lift.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from infogeo import _matrices
 from infogeo._checks import Array
 from infogeo.families.exponential import joined
 from infogeo.fisher_rao._paths import Paths
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import dot
 
 

@@ -1,7 +1,6 @@
 """Shortest paths between two batches of members, pair by pair, where they have closed forms."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from infogeo._checks import Array
 from infogeo.families.exponential import joined, stacked
 from infogeo.fisher_rao._charts import coordinates
+from infogeo.graphical._cached import cached_property
 
 
 class Paths(ABC):

@@ -1,13 +1,13 @@
 """A model as the flat arrays that the core reads."""
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from infogeo._checks import Array
+from infogeo.graphical._cached import cached_property
 
 MOST = 1 << 28  # states of all the variables, or entries of all the messages
 _CLIQUES = 64  # in a block of the core's

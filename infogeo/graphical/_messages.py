@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import expit
 from infogeo._checks import Array
 from infogeo._threads import run_on_threads, thread_count
 from infogeo._variants import core
+from infogeo.graphical._cached import cached_property
 from infogeo.graphical._model import Model
 from infogeo.graphical.spins import SpinModel
 

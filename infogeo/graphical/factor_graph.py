@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, check_non_negative, count, entry, first_true
+from infogeo.graphical._cached import cached_property
 from infogeo.graphical._layout import MOST, Group, Layout
 from infogeo.graphical._model import Model, as_list, read_scopes
 

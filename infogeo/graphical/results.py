@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 
 from infogeo._checks import Array
 from infogeo._iteration import Report
+from infogeo.graphical._cached import cached_property
 from infogeo.graphical._layout import joined
 from infogeo.graphical._messages import Logs
 from infogeo.graphical._model import ByVariable, as_list

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from infogeo._checks import Array, as_real, count, entry, first_true
+from infogeo.graphical._cached import cached_property
 from infogeo.graphical._layout import MOST, Blocks, Group, Layout
 from infogeo.graphical._model import Model, as_list, as_matrix, read_scopes
 from infogeo.graphical.factor_graph import FactorGraph

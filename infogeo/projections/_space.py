@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ from infogeo.families import (
     Normal,
 )
 from infogeo.families.flat import DuallyFlat
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds._arguments import batch_shape, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import TINY, Potential

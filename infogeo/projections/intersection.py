@@ -1,7 +1,6 @@
 """Intersections of convex sets, by Dykstra's algorithm in its Bregman form."""
 
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,6 +9,7 @@ from infogeo._checks import Array
 from infogeo._descent import descend
 from infogeo._iteration import ARRAYS, Options, Step, iterate
 from infogeo.families.exponential import joined
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import EPS, dot, minus
 from infogeo.projections._feet import Bounded, Foot, misses
 from infogeo.projections._space import Side

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +14,7 @@ from infogeo._iteration import Options
 from infogeo._matrices import diagonal
 from infogeo.families.domains import REAL
 from infogeo.families.fields import frozen
+from infogeo.graphical._cached import cached_property
 from infogeo.manifolds._arguments import (
     batch_shape,
     broadcast_batches,
