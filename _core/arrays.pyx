@@ -25,9 +25,8 @@ from tasks cimport Claim, Tasks, cancel, check_signals, claim, is_cancelled
 from vectors cimport LANES, RUN, STRIP, VECTOR, Stream, fill, prefetch, row_max, row_sum
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
-from infogeo._checks import OutsideDomain
+from infogeo._checks import OutsideDomain, summed_axes
 from infogeo._threads import run_on_threads, thread_count
 
 import_array()

@@ -24,9 +24,8 @@ from vectors cimport LANES, VECTOR, Stream, fill, prefetch, row_max, row_sum
 from wide cimport log_of, one_minus_decay, widened
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
-from infogeo._checks import OutsideDomain
+from infogeo._checks import OutsideDomain, summed_axes
 from infogeo._threads import run_on_threads, thread_count
 
 import_array()

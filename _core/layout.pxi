@@ -39,7 +39,7 @@ cdef int broadcast(Layout* layout, tuple arrays) except -1:
                 layout.shape[axis] = length
             elif length != 1 and length != layout.shape[axis]:
                 shapes = " and ".join([str(np.shape(each)) for each in arrays])
-                raise ValueError(f"Shapes {shapes} do not broadcast together.")
+                raise ValueError(f"The arguments' shapes, {shapes}, do not broadcast together.")
         size *= max(layout.shape[axis], 1)
     if size > 1e18:
         raise ValueError(f"The arguments broadcast to {size:.3g} entries; the limit is 1e18.")
@@ -52,7 +52,7 @@ cdef uint64_t axis_bits(axis, int ndim) except? 0:
         return ~bits
     if type(axis) is int and -ndim <= axis < ndim:
         return (<uint64_t>1) << <int>(axis % ndim)
-    for each in normalize_axis_tuple(axis, ndim):
+    for each in summed_axes(axis, ndim):
         bits |= (<uint64_t>1) << <int>each
     return bits
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, NDArray
 
 from infogeo._foreign import as_numpy
@@ -31,7 +32,10 @@ def as_real(value: ArrayLike, name: str) -> Array:
     for index, item in np.ndenumerate(array):
         if not hasattr(item, "__float__") or isinstance(item, str | np.complexfloating):
             raise TypeError(f"{entry(name, index)} is {item!r}, but real numbers are needed.")
-    return array.astype(np.float64)
+    try:
+        return array.astype(np.float64)
+    except OverflowError:
+        raise ValueError(f"{name} has an entry that is too large for float64.") from None
 
 
 def gives_single(*pairs: tuple[object, Array]) -> bool:
@@ -41,24 +45,40 @@ def gives_single(*pairs: tuple[object, Array]) -> bool:
 
 
 def real_parameter(value: float, name: str) -> float:
-    if not isinstance(value, numbers.Real):
-        array = as_numpy(value, name)
-        if array.ndim or array.dtype.kind not in "fiu":
-            raise TypeError(f"{name} must be one real number, not {value!r}.")
-    return float(value)
+    if type(value) is float:
+        return value
+    if isinstance(value, numbers.Real):
+        return float(as_real(value, name))
+    array = as_numpy(value, name)
+    if array.ndim or array.dtype.kind not in "fiu":
+        raise TypeError(f"{name} must be one real number, not {value!r}.")
+    return float(array)
 
 
-def count(value: int, name: str, least: int = 1) -> int:
-    if not hasattr(value, "__index__") or np.ndim(value):
+def count(value: int, name: str, least: int = 1, most: int = 10**15) -> int:
+    if type(value) is not int and (not hasattr(value, "__index__") or np.ndim(value)):
         raise TypeError(f"{name} is {value!r}, but must be one integer.")
     if operator.index(value) < least:
         raise ValueError(f"{name} is {value}, but must be at least {least}.")
+    if operator.index(value) > most:
+        raise ValueError(f"{name} is {value}, but must be at most {most:,}.")
     return operator.index(value)
 
 
 def check_choice(value: str, name: str, *choices: str) -> None:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} is {value!r}, but must be {' or '.join(map(repr, choices))}.")
+
+
+def summed_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
+    if axis is None:
+        return tuple(range(ndim))
+    try:
+        return normalize_axis_tuple(axis, ndim)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise (TypeError if isinstance(error, TypeError) else np.exceptions.AxisError)(
+            f"axis is {axis!r}, but must be None, or different axes of the {ndim} that there are."
+        ) from None
 
 
 def entry(name: str, index: tuple[object, ...]) -> str:
@@ -95,3 +115,69 @@ def check_non_negative(**arrays: Array) -> None:
     for name, array in arrays.items():
         for index in _invalid_entries(array):
             raise invalid_entry(name, index, array[index]) from None
+
+
+def tolerance(value: float, name: str) -> float:
+    if not real_parameter(value, name) >= 0:
+        raise ValueError(f"{name} is {value}, but must be at least 0.")
+    return float(value)
+
+
+def check_functions(*, optional: bool = False, **given: Any) -> None:
+    for name, function in given.items():
+        if not (callable(function) or (optional and function is None)):
+            raise TypeError(f"{name} is {function!r}, but must be a function.")
+
+
+def returned(result: Any, name: str, shape: tuple[int, ...]) -> Array:
+    """What a user's function gave, which must be real numbers of this shape."""
+    array = as_real(result, f"The result of {name}")
+    if array.shape != shape:
+        raise ValueError(f"{name} must return the shape {shape} here, but gave {array.shape}.")
+    return np.asarray(array, np.float64)
+
+
+def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:
+    """Name the first element of a batch that is not valid."""
+    if not np.all(valid):
+        index = first_true(~np.asarray(valid))
+        found = np.array2string(np.asarray(x[index]), separator=", ", threshold=8).replace("\n", "")
+        raise ValueError(f"{entry(name, index)} is {found}, but must {requirement}.") from None
+
+
+def non_negative(x: Array, name: str) -> Array:
+    if x.min(initial=0) < 0:
+        check_non_negative(**{name: x})
+    return x
+
+
+def batch_shape(x: Array, name: str, last: tuple[int, ...]) -> tuple[int, ...]:
+    """The axes before the last ones, which must be these."""
+    leading = x.ndim - len(last)
+    if leading < 0 or x.shape[leading:] != last:
+        wanted = ", ".join(["...", *map(str, last)])
+        raise ValueError(f"{name} has shape {x.shape}, but must have shape ({wanted}).")
+    return x.shape[:leading]
+
+
+def broadcast_batches(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
+    if len(shapes := set(batches.values()) - {()}) < 2:
+        return shapes.pop() if shapes else ()
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        named = ", ".join(f"{name} {shape}" for name, shape in batches.items())
+        raise ValueError(f"The batch shapes do not broadcast together: {named}.") from None
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise TypeError(f"rng is {rng!r}, but must be a Generator, or a seed from 0 up.") from None
+
+
+def positive_number(value: Any, name: str) -> float:
+    if not 0 < (number := real_parameter(value, name)) < np.inf:
+        raise ValueError(f"{name} is {number}, but must be positive and finite.")
+    return number

@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, Never, TypedDict, TypeVar
 
 import numpy as np
 
-from infogeo._checks import Array, count, real_parameter
+from infogeo._checks import Array, check_functions, count, tolerance
 from infogeo._variants import core
 
 State = TypeVar("State")
@@ -59,6 +59,8 @@ def check_options(options: Mapping[str, Any]) -> None:
             f"{', '.join(unknown)} is neither an argument here, nor among the options max_iter, "
             f"callback and progress.{advice}"
         )
+    count(options.get("max_iter", 1), "max_iter", most=10**18)
+    check_functions(callback=options.get("callback"), optional=True)
 
 
 class Step(NamedTuple, Generic[State]):
@@ -211,12 +213,8 @@ def iterate(
     objective rises. Plain steps are always kept, so they need not be monotone, and they may change
     the size of the state.
     """
-    check_options(unknown)
-    if not real_parameter(tol, "tol") >= 0:
-        raise ValueError(f"tol is {tol}, but must be at least 0.")
-    max_iter = count(max_iter, "max_iter")
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback is {callback!r}, but must be a function.")
+    check_options({"max_iter": max_iter, "callback": callback, **unknown})
+    tol = tolerance(tol, "tol")
     secants, residual = None, np.inf
     history: list[float] = []
     state, taken = start, step(start)

@@ -1,6 +1,6 @@
 """The labels of pandas and xarray inputs, which must agree wherever entries meet by position."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,8 +42,21 @@ def _keyed(value: Any, subscript: str) -> list[tuple[str | int, Label]]:
     axes, (head, dots, tail) = _axes(value), subscript.partition("...")
     spare = len(axes) - len(head) - len(tail)
     keys = [*head, *range(-spare if dots else 0, 0), *tail]
-    # Axes that do not fit are for the shape checks to name.
-    return list(zip(keys, axes, strict=True)) if len(keys) == len(axes) else []
+    if len(keys) != len(axes):  # for the shape checks to name
+        return []
+    # The two dimensions of a square matrix cannot share a name.
+    pairs = zip(keys, axes, strict=True)
+    return [(k, own if keys.count(k) == 1 else Label(None, own.entries)) for k, own in pairs]
+
+
+def check_states(value: Any, name: str, states: Iterable[Sequence[Any]]) -> None:
+    """Axes that run over named states. Labels that only count them from 0 say nothing."""
+    for (_, entries), own in zip(_axes(value), states, strict=False):
+        if entries is not None and list(entries) not in (list(own), list(range(len(own)))):
+            raise ValueError(
+                f"{name} has the labels {list(entries)}, but the states are {list(own)}. "
+                "Reorder it, or pass .values to match by position."
+            )
 
 
 def _joined(first: Label, second: Label, names: str) -> Label:

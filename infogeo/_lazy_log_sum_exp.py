@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from infogeo import _dask
-from infogeo._checks import Array, Axis, gives_single
-from infogeo.divergences._totals import summed_axes
+from infogeo._checks import Array, Axis, gives_single, summed_axes
 from infogeo.log_sum_exp import logsumexp, reduce_logs
 
 

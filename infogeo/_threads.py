@@ -1,11 +1,12 @@
 """A small pool of helper threads that survives ``fork``, and the limit on their number."""
 
-import operator
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
 from typing import Self
+
+from infogeo._checks import count
 
 _limits: list["threads"] = []
 
@@ -24,9 +25,7 @@ class threads:
     """
 
     def __init__(self, n: int) -> None:
-        self.n = operator.index(n)
-        if self.n < 1:
-            raise ValueError(f"n is {n}, but at least one thread is needed.")
+        self.n = count(n, "n")
         _limits.append(self)
 
     def __enter__(self) -> Self:
@@ -61,14 +60,15 @@ class _Request:
     def serve(self) -> None:
         if self.busy.acquire(blocking=False):
             try:
-                self.work.pop()()
+                for work in self.work[:]:
+                    work()
             except BaseException as error:
                 self.error = error
             finally:
                 self.busy.release()
 
-    def close(self) -> None:
-        self.busy.acquire()
+    def close(self, wait: bool) -> None:
+        self.busy.acquire(wait)
         self.work.clear()  # a request left in the queue must not keep arrays alive
 
 
@@ -105,12 +105,12 @@ if hasattr(os, "register_at_fork"):
 _local = threading.local()
 
 
-def run_on_threads(work: Callable[[], None], count: int) -> None:
-    """Call `work` here and on up to `count` - 1 helpers. Any one call must be able to do it all.
+def run_on_threads(work: Callable[[], None], most: int) -> None:
+    """Call `work` here and on up to `most` - 1 helpers. Any one call must be able to do it all.
 
     Work that is already shared out is not shared again.
     """
-    if count < 2 or getattr(_local, "sharing", False):
+    if most < 2 or getattr(_local, "sharing", False):
         return work()
 
     def share() -> None:
@@ -120,12 +120,16 @@ def run_on_threads(work: Callable[[], None], count: int) -> None:
         finally:
             _local.sharing = False
 
-    requests = _pool.ask(share, count - 1)
+    requests = _pool.ask(share, most - 1)
+    wait = True
     try:
         share()
+    except KeyboardInterrupt:
+        wait = False  # a helper may be in a long step, which it can finish unheeded
+        raise
     finally:
         for request in requests:
-            request.close()
+            request.close(wait)
     for request in requests:
         if request.error is not None:
             raise request.error

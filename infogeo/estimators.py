@@ -20,11 +20,12 @@ from sklearn.utils.validation import (
 )
 
 from infogeo import families, learning
-from infogeo._checks import Array, check_choice, count
+from infogeo._checks import Array, as_real, check_choice, count, generator, real_parameter
 from infogeo._foreign import refuse_lossy
 from infogeo._iteration import Step, iterate
 from infogeo._labels import match_labels
 from infogeo.divergences.alpha_beta import BetaDivergence
+from infogeo.families.domains import MODERATE
 from infogeo.learning.perceptron import Perceptron, Settings
 
 _FLOATS = [np.float64, np.float32]
@@ -254,7 +255,7 @@ class BregmanKMeans(ClusterMixin, _Transformer):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = self.divergence != "euclidean"
+        tags.input_tags.positive_only = not self._is_euclidean
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -269,8 +270,12 @@ class BregmanKMeans(ClusterMixin, _Transformer):
         return self
 
     @property
+    def _is_euclidean(self) -> bool:
+        return isinstance(self.divergence, str) and self.divergence == "euclidean"
+
+    @property
     def _scale(self) -> int:
-        return 2 if self.divergence == "euclidean" else 1
+        return 2 if self._is_euclidean else 1
 
     def predict(self, X: Any) -> Array:
         """The nearest centre to each row."""
@@ -318,9 +323,10 @@ class NMF(_Transformer):
         named = {"frobenius": 2, "kullback-leibler": 1, "itakura-saito": 0}
         if isinstance(self.beta_loss, str):
             check_choice(self.beta_loss, "beta_loss", *named)
-        divergence = self.divergence or BetaDivergence(
-            named.get(self.beta_loss, self.beta_loss), "nmf"
-        )
+        beta = named[self.beta_loss] if isinstance(self.beta_loss, str) else self.beta_loss
+        divergence = self.divergence
+        if divergence is None:
+            divergence = BetaDivergence(real_parameter(beta, "beta_loss"), "nmf")
         limits: Any = {"tol": self.tol, "max_iter": self.max_iter}
         found = learning.nmf(
             self._read(X, True), self.n_components, divergence, rng=self._rng, **limits
@@ -369,8 +375,9 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         self.tol, self.max_iter, self.random_state = tol, max_iter, random_state
 
     def _begin(self, X: Array, classes: Any) -> None:
-        hidden = [count(n, "A layer's size") for n in np.ravel(self.hidden_layer_sizes)]
-        self.classes_, rng = unique_labels(classes), np.random.default_rng(self._rng)
+        sizes = as_real(self.hidden_layer_sizes, "hidden_layer_sizes")
+        hidden = [count(n, "A layer's size") for n in sizes.ravel()]
+        self.classes_, rng = unique_labels(classes), generator(self._rng)
         # A feature that is nearly always the same must not be blown up where it is not.
         deviations = np.maximum(X.std(axis=0), np.ptp(X, axis=0) / 4)
         self.mean_, self.scale_ = X.mean(axis=0), np.where(deviations > 0, deviations, 1)
@@ -392,6 +399,7 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         match_labels("no,n", X=X, y=y)
         refuse_lossy(X, "X")
         X, y = validate_data(self, X, y, reset=reset, dtype=np.float64)
+        MODERATE.check(X, "X")
         check_classification_targets(y)
         return X, y
 

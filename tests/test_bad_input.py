@@ -23,25 +23,6 @@ from scipy import sparse
 import infogeo as ig
 from infogeo import families as f
 
-#: Faults that are not mended yet, as patterns of what `fault` says.
-KNOWN = {
-    r" in _checks\.(as_real|real_parameter|check_choice): ",
-    r" in _foreign\.",
-    r"\((max_iter|callback)=",
-    r"\(axis=",
-    r"^(threads|nearest|\w+\.nearest)\((n|k)=",
-    r"^(f_divergence|FDivergence)\(f=",
-    r"^(alpha|beta)_divergence\(convention=",
-    r" in (divergences|log_sum_exp)\..*(broadcast|AxisError)",
-    r"^(learning|estimators)\..*\((rng|random_state)=",
-    r"^(learning|estimators)\..*=(2\*\*63|10\*\*400|list (2\*\*63|10\*\*400))\)",
-    r"^learning\.(em|xnes|fit_gaussian|natural_gradient_descent)\(",
-    r"^learning\.(nmf|kmeans)\((X|weights|divergence)=",
-    r"^learning\.(ying_yang\.\w+|self_organize)\(X=",
-    r"^learning\.FittedMixture\.[ab]ic\(sample_weight=",
-    r"^estimators\.\w+\((X|divergence|beta_loss|hidden_layer_sizes|learning_rate)=",
-}
-ENDLESS = r"SoftmaxMixture\(n_components=(10|2)\*\*"
 EVERY_CASE = bool(os.environ.get("INFOGEO_EVERY_CASE"))
 #: What users are handed or derive from, and what takes no argument.
 NOT_CALLED = {"ConvergenceWarning", "reference", "show_config", "ChernoffResult", "domains", "Pair"}
@@ -136,10 +117,11 @@ def cases(name):
 #: No call may take these for numbers,
 NEVER_VALID = {"nan", "text", "object", "ragged", "complex"}
 NEVER_VALID |= {f"array {label}" for label in ("nan", "text", "complex", "masked")}
-#: but for a file's name, a seed, names of states, a question, and the mark of a missing value.
+#: but for a file's name, a seed, names of states, a question, the mark of a missing value,
+#: and numerals, which scikit-learn reads.
 VALID = re.compile(
     r"\(path=text|\((rng|random_state|variables)=ragged"
-    r"|(contains\(theta|^(learning|estimators).*\(X)=array nan"
+    r"|^estimators.*X=array text|(contains\(theta|^(learning|estimators).*\(X)=array nan"
 )
 FOLLOW_IEEE = re.compile(r"^(log_?s|softmax).*\((x|theta)=array (nan|-?inf)")
 
@@ -154,7 +136,10 @@ def _place(error):
         last = last.tb_next
     is_raise = dis.opname[frame.f_code.co_code[max(last.tb_lasti, 0)]] == "RAISE_VARARGS"
     is_users = module == "calls" and place is not None
-    return place, is_users or (is_raise and module.startswith(("infogeo.", "sklearn.")))
+    is_the_cores = frame.f_code.co_filename.endswith(".pxi") and "arguments'" in str(error)
+    return place, is_users or is_the_cores or (
+        is_raise and module.startswith(("infogeo.", "sklearn."))
+    )
 
 
 def _bytes(value):
@@ -171,6 +156,8 @@ def fault(name, argument, label, value):
         return None
     except Exception as error:
         place, is_meant = _place(error)
+        if argument == "X" and "validate_data" in traceback.format_exc():
+            return None  # scikit-learn's checks ask for its own words
         is_refusal = isinstance(error, ValueError | TypeError) or "The law fails" in str(error)
         is_of_a_file = argument == "path" and isinstance(error, OSError | TypeError)
         return (
@@ -204,8 +191,7 @@ def chosen_cases(package):
                 kind = case
             else:
                 kind = argument, label, argument in ("max_iter", "callback") or function
-            is_wanted = EVERY_CASE or not (kind in seen or SLOW.search(case))
-            if is_wanted and not re.search(ENDLESS, case):
+            if EVERY_CASE or not (kind in seen or SLOW.search(case)):
                 seen.add(kind)
                 yield name, argument, label, value
 
@@ -232,7 +218,7 @@ def test_every_public_name_is_called():
 @pytest.mark.parametrize("package", ["infogeo", *PACKAGES, "estimators"])
 def test_bad_arguments(package):
     faults = filter(None, (fault(*case) for case in chosen_cases(package)))
-    assert not [each for each in faults if not any(re.search(known, each) for known in KNOWN)]
+    assert not "\n".join(faults)
 
 
 def _other_forms(a):

@@ -15,6 +15,7 @@ from sklearn import cluster, datasets, decomposition, metrics
 
 import infogeo as ig
 from infogeo import families as f
+from infogeo.divergences.matrices import NAMED
 from infogeo.learning import kmeans, nmf
 
 DIVERGENCES = [
@@ -189,3 +190,33 @@ def test_nmf_on_digits_beats_scikit_learn_and_fills_gaps(rng):
 def test_bad_input(function, X, divergence, message):
     with pytest.raises(ValueError, match=message):
         function(X, 2, divergence)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "kl", "squared_hellinger"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_divergences_to_centres_keep_their_digits_when_small(name, form, rng):
+    X = rng.gamma(0.3, size=(60, 40)) * (rng.random((60, 40)) < 0.5) * np.geomspace(1, 1e4, 40)
+    found = kmeans(form(X), 4, name, rng=0)
+    between = ig.BetaDivergence(1) if name == "euclidean" else NAMED[name]
+    centres = found.centres + 1e-300
+    near = centres * (1 + 1e-3 * rng.random(centres.shape))
+    expected = between(X, found.centres[found.labels])
+    assert_allclose(found.divergence, expected, 1e-12)
+    if name != "kl":  # whose centres are blended
+        rows = np.vstack([X, near])
+        assert_allclose(found.divergences(form(rows)), between(rows[:, None], centres, 2), 1e-10)
+
+
+def test_more_clusters_than_distinct_rows_whose_means_are_rounded(rng):
+    X = rng.random((3, 4))[rng.integers(3, size=5000)]
+    assert kmeans(X, 5, "kl", rng.random(5000), rng=0).divergence < 1e-20
+
+
+def test_least_squares_nmf_is_as_good_as_scikit_learns_and_ends_on_an_exact_fit(rng):
+    X = datasets.load_digits().data
+    theirs = decomposition.NMF(8, max_iter=1000, random_state=0).fit(X)
+    found = nmf(X, 8, "euclidean", rng=0)
+    assert found.divergence < 1.01 * theirs.reconstruction_err_**2 / 2
+    best = [optimize.nnls(found.H.T, row)[0] for row in X[:20]]
+    assert_allclose(found.transform(X[:20]), best, 1e-5, 1e-4)
+    assert nmf(rng.random((99, 2)), 2, "euclidean", rng=0).divergence < 1e-9

@@ -54,10 +54,10 @@ MISUSE = [
     (lambda: ig.kl_divergence([1, None], 1), TypeError, r"p\[1\] is None"),
     (lambda: ig.softmax(np.ma.masked_equal([0, 1], 0)), TypeError, "x has masked entries"),
     (lambda: ig.kl_divergence(csr_array(ROWS), 1), TypeError, "p is sparse"),
-    (lambda: ig.kl_divergence([1, 2], [1, 2, 3]), ValueError, r"\(2,\) and \(3,\) do not broad"),
-    (lambda: ig.kl_divergence(ROWS, ROWS, axis=2), np.exceptions.AxisError, "axis 2 is out"),
-    (lambda: ig.kl_divergence(ROWS, ROWS, axis=(0, -2)), ValueError, "repeated axis"),
-    (lambda: ig.kl_divergence(ROWS, ROWS, axis=0.5), TypeError, "float"),
+    (lambda: ig.kl_divergence([1, 2], [1, 2, 3]), ValueError, r"\(2,\) and \(3,\), do not"),
+    (lambda: ig.kl_divergence(ROWS, ROWS, axis=2), np.exceptions.AxisError, "axis is 2, but"),
+    (lambda: ig.kl_divergence(ROWS, ROWS, axis=(0, -2)), ValueError, "different axes"),
+    (lambda: ig.kl_divergence(ROWS, ROWS, axis=0.5), TypeError, "axis is 0.5"),
     (
         lambda: ig.kl_divergence(np.broadcast_to(1, (2**40, 1)), np.broadcast_to(1, 2**40)),
         ValueError,
@@ -93,7 +93,7 @@ MISUSE = [
     (lambda: ig.nearest(ROWS, ROWS, k=3), ValueError, "k is 3"),
     (lambda: ig.nearest(ROWS, ROWS, k=0), ValueError, "k is 0"),
     (lambda: ig.nearest(ROWS, ROWS, "kl"), ValueError, "k is 'kl'"),
-    (lambda: ig.threads(0), ValueError, "at least one thread"),
+    (lambda: ig.threads(0), ValueError, "n is 0"),
 ]
 
 

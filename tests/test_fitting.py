@@ -8,6 +8,7 @@ from catalogue import ALL, EXPONENTIAL, over
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import infogeo as ig
 from infogeo import families as f
 
 
@@ -283,7 +284,11 @@ def test_samples_that_would_round_to_the_edge_can_be_fitted(p):
     assert p.kl_divergence(p.family.fit(x)) < 0.01
 
 
-def test_samples_drawn_in_blocks_are_those_of_one_stream():
-    x = f.Exponential(rate=[1, 4]).sample((700, 1000), rng=0)
-    expected = np.random.default_rng(0).standard_exponential((700, 1000, 2)) / [1, 4]
+def test_samples_drawn_in_blocks_are_independent_and_the_same_on_any_threads():
+    p = f.Exponential(rate=[1, 4])
+    x = p.sample((700, 1000), rng=0)
+    assert len(np.unique(x)) == x.size
+    assert stats.kstest((x * [1, 4]).ravel(), "expon").pvalue > 1e-3
+    with ig.threads(1):
+        expected = p.sample((700, 1000), rng=0)
     assert np.array_equal(x, expected)

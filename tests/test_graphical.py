@@ -313,3 +313,14 @@ def test_a_large_grid_is_refused_before_it_is_laid_out():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100 * len(model.fields)
+
+
+@pytest.mark.parametrize("field", [0.3, -700, 2000])
+def test_a_hub_that_hears_more_than_odds_can_hold(field, rng):
+    n = 3001
+    fields = np.append(field, rng.normal(0.5, 1, n - 1))
+    star = g.SpinModel(fields, [(0, i) for i in range(1, n)], rng.normal(0.4, 1, n - 1))
+    for evidence in {}, {0: -1}, {5: 1}:
+        found, expected = g.belief_propagation(star, evidence), g.exact(star, evidence)
+        assert_allclose(found.probabilities, expected.probabilities, 1e-9, 1e-200)
+        assert_allclose(found.log_partition, expected.log_partition, 1e-12)

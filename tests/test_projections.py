@@ -467,7 +467,7 @@ def test_options():
     onto = pr.Affine([1, 0], 0.9, "m")
     with pytest.warns(ig.ConvergenceWarning):
         assert not pr.e_projection(UNIFORM, onto, max_iter=2).converged
-    with pytest.raises(TypeError, match="tol is not among"):
+    with pytest.raises(TypeError, match="tol is neither"):
         pr.e_projection(UNIFORM, onto, tol=1)
     ball = pr.Ball(f.Binomial(n=100, probability=0.5), 0.1, argument="first")
     with pytest.raises(TypeError, match="another manifold"):

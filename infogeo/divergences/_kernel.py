@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, TypeAlias
+
+from infogeo._cached import cached_property
 
 Exact: TypeAlias = Fraction | int
 

@@ -6,9 +6,17 @@ import dask.array as da
 import numpy as np
 
 from infogeo import _dask
-from infogeo._checks import Argument, Array, Axis, OutsideDomain, check_non_negative, gives_single
+from infogeo._checks import (
+    Argument,
+    Array,
+    Axis,
+    OutsideDomain,
+    check_non_negative,
+    gives_single,
+    summed_axes,
+)
 from infogeo.divergences import _search
-from infogeo.divergences._totals import check_divisors, check_probabilities, summed_axes, totals
+from infogeo.divergences._totals import check_divisors, check_probabilities, totals
 
 if TYPE_CHECKING:
     from infogeo.divergences.base import Divergence

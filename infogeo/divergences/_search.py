@@ -29,7 +29,7 @@ def check_shapes(x: tuple[int, ...], y: tuple[int, ...]) -> None:
 
 
 def check_neighbours(k: int, candidates: int) -> None:
-    if not (isinstance(k, numbers.Integral) and 1 <= k <= candidates):
+    if not (isinstance(k, numbers.Integral) and not isinstance(k, bool) and 1 <= k <= candidates):
         raise ValueError(
             f"k is {k!r}, but must be from 1 to the number of rows of Y, {candidates}."
         )

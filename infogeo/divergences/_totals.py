@@ -5,25 +5,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from infogeo._checks import (
     Array,
     Axis,
     OutsideDomain,
     Result,
+    broadcast_batches,
     check_non_negative,
     entry,
     first_true,
+    summed_axes,
 )
 from infogeo._variants import core
 from infogeo.divergences._kernel import TOTAL
 
 _SLAB = 1 << 15  # slices at a time, where each needs some temporary numbers
-
-
-def summed_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
-    return tuple(range(ndim)) if axis is None else normalize_axis_tuple(axis, ndim)
 
 
 def totals(x: Array, name: str, axis: Axis, *, single: bool = False) -> Result:
@@ -40,7 +37,7 @@ def stretched(p: Array, q: Array, axis: Axis) -> tuple[Array, Array]:
     """Broadcast along the summed axes only, so that each argument has its own totals."""
     if p.shape == q.shape:
         return p, q
-    shape = np.broadcast_shapes(p.shape, q.shape)
+    shape = broadcast_batches({"p": p.shape, "q": q.shape})
     axes = summed_axes(axis, len(shape))
 
     def stretch(x: Array) -> Array:
@@ -91,7 +88,7 @@ def in_slabs(
     """``reduce(p, q, keepdims)``, applied to so few slices at a time that temporaries are small."""
     if axis is None or p.size * q.size <= _SLAB:
         return reduce(p, q, keepdims)
-    shape = np.broadcast_shapes(p.shape, q.shape)
+    shape = broadcast_batches({"p": p.shape, "q": q.shape})
     axes = summed_axes(axis, len(shape))
     kept = [1 if a in axes else n for a, n in enumerate(shape)]
     slices = math.prod(kept)

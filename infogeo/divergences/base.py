@@ -18,6 +18,7 @@ from infogeo._checks import (
     check_non_negative,
     first_true,
     gives_single,
+    summed_axes,
 )
 from infogeo._foreign import is_lazy
 from infogeo._labels import match_labels
@@ -131,6 +132,7 @@ class Divergence:
         if lazy := _lazy_route("...,...", p=p, q=q):
             return lazy.gradient(self, p, q, argument, axis, normalize)
         first, second, single = as_pair(p, q)
+        summed_axes(axis, max(first.ndim, second.ndim))
         try:
             arrays = self._operands(first, second, axis, normalize)
             on_simplex = normalize or self.needs_probabilities

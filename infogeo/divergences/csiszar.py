@@ -5,7 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from infogeo._checks import Argument, Array, as_real, check_choice, first_true, real_parameter
+from infogeo._checks import (
+    Argument,
+    Array,
+    as_real,
+    check_choice,
+    check_functions,
+    first_true,
+    real_parameter,
+)
 from infogeo.divergences._numerical import numerical_slope
 from infogeo.divergences.base import Divergence
 
@@ -26,6 +34,7 @@ class FDivergence(Divergence):
         at_infinity: float | None = None,
     ) -> None:
         check_choice(ratio, "ratio", "p/q", "q/p")
+        check_functions(f=f)
         self.f, self.ratio = f, ratio
         self.at_zero, self.at_infinity = (
             _limit(at_zero, "at_zero"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -16,6 +16,7 @@ from infogeo.divergences.alpha_beta import (
     KLDivergence,
     SquaredHellinger,
 )
+from infogeo.divergences.base import Divergence
 from infogeo.divergences.csiszar import FDivergence
 from infogeo.divergences.renyi import BhattacharyyaDivergence, RenyiDivergence
 from infogeo.divergences.symmetric import (
@@ -33,9 +34,15 @@ _bhattacharyya = BhattacharyyaDivergence()
 _chi_squared = ChiSquaredDivergence()
 _squared_hellinger = SquaredHellinger()
 _total_variation = TotalVariation()
-_alpha = lru_cache(AlphaDivergence)
-_beta = lru_cache(BetaDivergence)
-_renyi = lru_cache(RenyiDivergence)
+_remembered = lru_cache(lambda kind, *arguments: kind(*arguments))
+
+
+def _made(kind: Any, *arguments: Any) -> Divergence:
+    try:
+        return _remembered(kind, *arguments)
+    except TypeError:  # an argument is not hashable, or is wrong
+        pass
+    return kind(*arguments)
 
 
 def kl_divergence(
@@ -96,7 +103,7 @@ def alpha_divergence(
     """
     if type(alpha) is not float:
         alpha = real_parameter(alpha, "alpha")
-    return _alpha(alpha, convention)._evaluate(p, q, axis, keepdims, normalize)
+    return _made(AlphaDivergence, alpha, convention)._evaluate(p, q, axis, keepdims, normalize)
 
 
 def beta_divergence(
@@ -122,7 +129,7 @@ def beta_divergence(
     """
     if type(beta) is not float:
         beta = real_parameter(beta, "beta")
-    return _beta(beta, convention)._evaluate(p, q, axis, keepdims, normalize)
+    return _made(BetaDivergence, beta, convention)._evaluate(p, q, axis, keepdims, normalize)
 
 
 def itakura_saito_divergence(
@@ -268,7 +275,7 @@ def renyi_divergence(
     """
     if type(order) is not float:
         order = real_parameter(order, "order")
-    return _renyi(order)._evaluate(p, q, axis, keepdims, normalize)
+    return _made(RenyiDivergence, order)._evaluate(p, q, axis, keepdims, normalize)
 
 
 def bhattacharyya_divergence(

@@ -2,31 +2,46 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from infogeo._checks import Array, Result, as_real, entry, first_true, gives_single
+from infogeo._blocks import over_blocks
+from infogeo._cached import cached_property
+from infogeo._checks import (
+    Array,
+    Result,
+    as_real,
+    batch_shape,
+    broadcast_batches,
+    entry,
+    first_true,
+    gives_single,
+)
+from infogeo._labels import PLAIN, UNLABELLED, Labels, match_labels, only
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, frozen
-from infogeo.graphical._cached import cached_property
-from infogeo.manifolds._arguments import batch_shape, broadcast_batches
 
 
-def _restore(family: Family[Any], values: dict[str, Array], single: bool | None) -> Any:
-    return family.kind._assemble(family, values)._published(single)
+def _restore(
+    family: Family[Any], values: dict[str, Array], single: bool | None, labels: Labels
+) -> Any:
+    return family.kind._assemble(family, values)._published(single, labels)
 
 
 def by_rows(function: Callable[..., Array], cost: int, *arrays: Array) -> Array:
-    """Apply a function of matrices to the rows of broadcast arrays, a few at a time.
+    """Apply a function of matrices to the rows of broadcast arrays, a few at a time, on threads.
 
     `cost` is how many temporary numbers it needs for a row.
     """
     batch = np.broadcast_shapes(*[x.shape[:-1] for x in arrays])
     rows = [np.broadcast_to(x, batch + x.shape[-1:]).reshape(-1, x.shape[-1]) for x in arrays]
-    step = (1 << 18) // cost + 1
-    starts = range(0, max(len(rows[0]), 1), step)
-    parts = [function(*[x[start : start + step] for x in rows]) for start in starts]
+
+    def work(block: slice) -> list[Array]:
+        return [function(*[x[block] for x in rows])]
+
+    parts = over_blocks(work, len(rows[0]), (1 << 18) // cost + 1, lambda each: [*chain(*each)])
     return np.concatenate(parts).reshape(batch + parts[0].shape[1:])
 
 
@@ -38,6 +53,8 @@ class Batch:
     _fixed: ClassVar[dict[str, Fixed[Any]]] = {}
     _values: dict[str, Array]
     _single: bool | None = None  # None: given as Python's scalars, which have no say
+    #: Of the arguments: "o" is a parameter's own axis, and the others are the batch's.
+    _labels: Labels = UNLABELLED
 
     def __init_subclass__(cls) -> None:
         names = dict.fromkeys(name for base in reversed(cls.__mro__) for name in vars(base))
@@ -51,6 +68,8 @@ class Batch:
         if positional:
             raise TypeError(f"Name the arguments, as in {kind._usage()}.")
         structure = {name: given.pop(name) for name in kind._fixed if name in given}
+        if structure and len(given) == 1:
+            match_labels(f"{kind._letters(structure)},...o", **structure, **given)
         self._take(kind.family(**structure) if structure else kind.family, given)
 
     @classmethod
@@ -64,7 +83,13 @@ class Batch:
         if len(arguments) > len(cls._fixed) or named.keys() - cls._fixed.keys():
             raise TypeError(f"{cls.__name__}.family can fix {', '.join(cls._fixed) or 'nothing'}.")
         given = {name: value for name, value in named.items() if value is not None}
+        if len(given) > 1:
+            match_labels(cls._letters(given), **given)
         return {name: cls._fixed[name].read(value, name) for name, value in given.items()}
+
+    @classmethod
+    def _letters(cls, structure: dict[str, Any]) -> str:
+        return ",".join(cls._fixed[name].letters for name in structure)
 
     @classmethod
     def _with_size(cls, family: Family[Any], size: int) -> Family[Any]:
@@ -103,6 +128,9 @@ class Batch:
         broadcast_batches({n: batch_shape(arrays[n], n, self._shape_of(n)) for n, _ in parameters})
         for name, parameter in parameters:
             parameter.domain(self).check(arrays[name], name)
+        if not PLAIN.issuperset(map(type, given.values())):
+            letters = ["..." + "o" * self._parameters[name].axes for name in given]
+            self._labels = match_labels(",".join(letters), **given)
         self._values = {name: frozen(p.domain(self).tidied(arrays[name])) for name, p in parameters}
         if any(type(value) not in (int, float, bool) for value in given.values()):
             self._single = gives_single(*[(given[name], arrays[name]) for name in given])
@@ -135,10 +163,10 @@ class Batch:
         """The same members, whose parameters read as float64."""
         return self._with(**self._values)
 
-    def _published(self, single: bool | None) -> Self:
+    def _published(self, single: bool | None, labels: Labels = UNLABELLED) -> Self:
         """The same members for a user to hold, sharing no memory with the user's arrays."""
         member = self._with(**{name: frozen(value) for name, value in self._values.items()})
-        member._single = single
+        member._single, member._labels = single, labels
         return member
 
     def _validity(self) -> Array:
@@ -221,7 +249,7 @@ class Batch:
             values[name] = full[*whole, *[slice(None)] * parameter.axes]
             values[name].flags.writeable = False
         member = self._with(**values)
-        member._single = self._single
+        member._single, member._labels = self._single, only(self._labels, "o")
         return member
 
     def __len__(self) -> int:
@@ -247,7 +275,7 @@ class Batch:
         return hash((self.family, self.batch_shape))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.family, self._values, self._single)
+        return _restore, (self.family, self._values, self._single, self._labels)
 
     def __repr__(self) -> str:
         structure = self.family.structure.items()

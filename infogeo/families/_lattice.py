@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 from infogeo._checks import Array
 from infogeo.families._batch import by_rows
+from infogeo.manifolds.potential import dot
 
 Function = Callable[..., Any]
 
@@ -21,7 +22,8 @@ def bell(low: Array, high: Array) -> tuple[Array, Array]:
     Its sum over every k-th count, times k, is as good as the whole sum, as the trapezoid rule is.
     """
     stride = 2 ** np.maximum(np.ceil(np.log2((high - low) / (_NODES - 2))), 0)
-    nodes = stride * (np.floor(low / stride) + np.arange(_NODES))
+    count = np.fmin(np.max((high - low) / stride, initial=0) + 2, _NODES)
+    nodes = stride * (np.floor(low / stride) + np.arange(int(count)))
     return np.minimum(nodes, high), np.where(nodes <= high, stride, 0)
 
 
@@ -49,8 +51,8 @@ def mean_surprise(rule: Function, logpdf: Function, other: Function, *parameters
 
     def work(*columns: Array) -> Array:
         nodes, weights = rule(*columns)
-        masses = weights * np.exp(logpdf(nodes, *columns))
-        surprise = np.where(masses > 0, 0 - other(nodes, *columns), 0)
-        return np.asarray(np.vecdot(masses, surprise))
+        logs = logpdf(nodes, *columns)
+        surprise = logs if other is logpdf else other(nodes, *columns)
+        return 0 - dot(weights * np.exp(logs), surprise)
 
     return by_rows(work, 4 * _NODES, *[np.asarray(x)[..., None] for x in parameters])

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families.categorical import Categorical
 from infogeo.families.domains import Domain, Interval
 from infogeo.families.fields import Fixed, Parameter
-from infogeo.graphical._cached import cached_property
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds.potential import kl_from_logs
 

@@ -1,17 +1,16 @@
 """The mergeable summary of data behind every fit: add a weighted block, merge, finish."""
 
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, as_real, entry, first_true, gives_single
-from infogeo._threads import run_steps
+from infogeo._blocks import over_blocks
+from infogeo._checks import Array, as_real, broadcast_batches, entry, first_true, gives_single
+from infogeo._labels import UNLABELLED, Labels, match_labels, only
 from infogeo.families import bayes
 from infogeo.families.domains import NON_NEGATIVE
-from infogeo.manifolds._arguments import broadcast_batches
 
 if TYPE_CHECKING:
     from infogeo.families.distribution import Distribution
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 Member = TypeVar("Member", bound="Distribution")
 
-_BLOCK = 1 << 16  # numbers in a block of rows, so that its temporaries stay in the cache
+_BLOCK = 1 << 17  # numbers in a block of rows, so that its temporaries stay in the cache
 _FEWEST_ROWS = 256
 
 
@@ -94,6 +93,7 @@ class Accumulator(Generic[Member]):
         self._moments: Any = None
         self._single = True
         self._advice = ""
+        self._labels: Labels = UNLABELLED
 
     @np.errstate(all="ignore")
     def add(self, x: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -101,6 +101,8 @@ class Accumulator(Generic[Member]):
         array = as_real(x, "x")
         family = self.family._for_data(array)
         blank = family._offering("statistic", "sufficient statistic")
+        given = {"x": x, "sample_weight": sample_weight, "the earlier data": self}
+        labels = match_labels(f"n...{'o' * len(blank.event_shape)},n...,...o", **given)
         try:
             data, weights = observations(blank, array, sample_weight)
         except ValueError as error:
@@ -109,18 +111,20 @@ class Accumulator(Generic[Member]):
             _refuse_edge(blank, array, weights)
         batch = np.broadcast_shapes(data.shape[1 : weights.ndim], weights.shape[1:])
         rows = max(_BLOCK // max(math.prod(batch + blank.event_shape), 1), _FEWEST_ROWS)
-        parts: list[Any] = [None] * -(-len(data) // rows)
 
-        def summarise(part: int) -> Iterator[None]:
-            block = slice(part * rows, (part + 1) * rows)
-            with np.errstate(all="ignore"):
+        def summarise(block: slice) -> tuple[Array, Any]:
+            if sample_weight is None:
+                weight: Any = float(block.stop - block.start)
+                shares = np.broadcast_to(1 / weight, weights[block].shape)
+            else:
                 weight, shares = bayes.as_shares(np.asarray(weights[block], np.float64))
-                moments = blank._summarise(np.asarray(data[block], np.float64), shares)
-            parts[part] = np.broadcast_to(weight, batch), moments
-            yield
+            moments = blank._summarise(np.asarray(data[block], np.float64), shares)
+            return np.full(batch, weight), moments
 
-        run_steps(map(summarise, range(len(parts))))
-        self._absorb(family, parts, gives_single((x, array)))
+        if len(data):
+            part = over_blocks(summarise, len(data), rows, lambda parts: bayes.pool(blank, parts))
+            self._absorb(family, part, gives_single((x, array)))
+            self._labels = only(labels, "...o")
         return self
 
     @np.errstate(all="ignore")
@@ -133,14 +137,15 @@ class Accumulator(Generic[Member]):
                 raise TypeError(
                     f"other is of {other.family}, but this is of {self.family}.{self._advice}"
                 )
-            self._absorb(other.family, [(other.weight, other._moments)], other._single)
+            labels = match_labels("...o,...o", **{"the earlier data": self, "other": other})
+            self._absorb(other.family, (other.weight, other._moments), other._single)
+            self._labels = labels
         return self
 
-    def _absorb(self, family: "Family[Member]", parts: list[Any], single: bool) -> None:
-        if not parts:
-            return
+    def _absorb(self, family: "Family[Member]", part: tuple[Array, Any], single: bool) -> None:
+        parts = [part]
         if self._moments is not None:
-            broadcast_batches({"so far": self.weight.shape, "added": parts[0][0].shape})
+            broadcast_batches({"so far": self.weight.shape, "added": part[0].shape})
             parts = [(self.weight, self._moments), *parts]
         self.weight, self._moments = bayes.pool(family._blank, parts)
         if family != self.family:
@@ -153,6 +158,7 @@ class Accumulator(Generic[Member]):
     def posterior(self, prior: Any) -> Any:
         """A conjugate prior, updated by what has been seen."""
         family = bayes.family_under(self.family, prior)
+        match_labels("...o,...o", **{"the data": self, "prior": getattr(prior, "mode", prior)})
         if self._moments is None:
             return prior
         return bayes.update(family._blank, prior, self.weight, self._moments)
@@ -161,7 +167,9 @@ class Accumulator(Generic[Member]):
     def finish(self, prior: Any = None) -> Member:
         """The maximum-likelihood member or, given a conjugate prior, the posterior's mode in θ."""
         if prior is not None:
-            return self.family.mode(self.posterior(prior))._published(self._is_single())
+            return self.family.mode(self.posterior(prior))._published(
+                self._is_single(), self._labels
+            )
         check_total(self.weight)
         blank = self.family._blank
         member: Member = blank._from_moments(self._moments)
@@ -169,7 +177,7 @@ class Accumulator(Generic[Member]):
         if not valid.all():
             reason = blank._reason_for_no_fit(member, first_true(~valid))
             refuse_runaway(valid, type(blank).__name__, reason)
-        return member._published(self._is_single())
+        return member._published(self._is_single(), self._labels)
 
     def _is_single(self) -> bool:
         return self._single and self._moments is not None

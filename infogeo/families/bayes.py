@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real
+from infogeo._checks import Array, Result, as_real, broadcast_batches
 from infogeo.families.domains import POSITIVE
 from infogeo.families.fields import frozen
-from infogeo.manifolds._arguments import broadcast_batches
 
 if TYPE_CHECKING:
     from infogeo.families.family import Family

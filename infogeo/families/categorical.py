@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.divergences._compiled import log_ratio
@@ -27,7 +28,6 @@ from infogeo.families.domains import (
 from infogeo.families.exponential import ExponentialFamily, Moments, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, number_of_trials
-from infogeo.graphical._cached import cached_property
 from infogeo.log_sum_exp import log_softmax, softmax
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import EPS, dot
@@ -47,6 +47,8 @@ def pick(table: Array, x: Array) -> Array:
 
 def histogram(x: Array, shares: Array, outcomes: int) -> Array:
     """The total share of each outcome along axis 0, for each entry of the batch."""
+    if x.ndim == 1 and shares.strides == (0,) and shares[0]:
+        return np.bincount(x.astype(np.intp), minlength=outcomes) / len(x)
     x, shares = np.broadcast_arrays(x.astype(np.intp), shares)
     cells = math.prod(x.shape[1:]) * outcomes
     index = x + np.arange(0, cells, outcomes).reshape(x.shape[1:])
@@ -58,6 +60,8 @@ def draw(probabilities: Array, shape: Shape, rng: np.random.Generator) -> Array:
     """Bisection on the cumulative sums, of every member at once."""
     sums = np.cumsum(probabilities, axis=-1)
     targets = rng.random(shape) * sums[..., -1]
+    if sums.ndim == 1:
+        return np.searchsorted(sums, targets, "right")
     below = np.zeros(shape, np.intp)  # how many of the sums are known to be at most the target
     for level in reversed(range((sums.shape[-1] - 1).bit_length())):
         trial = np.minimum(below + (1 << level), sums.shape[-1])

@@ -15,6 +15,8 @@ from infogeo.families.mixture import Mixture, as_member, is_list_of_members
 
 @dataclass(frozen=True)
 class ChernoffResult:
+    """The Chernoff information, and the point of the Bhattacharyya arc that has it."""
+
     #: The largest -log ∫ p**exponent q**(1 - exponent), in nats.
     information: Result
     #: The power of p at which it is reached: 0.5 if every power gives the same.

@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, gammaln, logit
 
-from infogeo._checks import Array
+from infogeo._cached import cached_property
+from infogeo._checks import Array, positive_number
 from infogeo._variants import core
 from infogeo.divergences.functions import kl_divergence
 from infogeo.families import _lattice
@@ -23,10 +24,9 @@ from infogeo.families.domains import (
     integers_up_to,
 )
 from infogeo.families.exponential import ExponentialFamily, Moments, stacked
-from infogeo.families.fields import Fixed, Parameter, number_of_trials, positive_number
+from infogeo.families.fields import Fixed, Parameter, number_of_trials
 from infogeo.families.gamma import Gamma
 from infogeo.families.normal import LOG_TWO_PI
-from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import times
 

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families._bessel import Cumulant, Radial
@@ -13,7 +14,6 @@ from infogeo.families.domains import ANGLES, NON_NEGATIVE, SPHERE
 from infogeo.families.exponential import Moments, stacked
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.transformed import Transformed
-from infogeo.graphical._cached import cached_property
 
 
 def _polar(x: Array) -> tuple[Array, Array]:
@@ -26,7 +26,7 @@ def _polar(x: Array) -> tuple[Array, Array]:
 
 def _across(direction: Array, x: Array) -> Array:
     """The part of x at right angles to the direction."""
-    return x - np.vecdot(x, direction)[..., None] * direction
+    return x - np.einsum("...i,...i->...", x, direction)[..., None] * direction
 
 
 class VonMisesFisher(ClosedForm):
@@ -117,6 +117,9 @@ class VonMisesFisher(ClosedForm):
 
     def _sample_versines(self, shape: Shape, rng: np.random.Generator) -> Array:
         """Wood's rejection method, in terms of 1 - cos, which keeps its digits when it is small."""
+        if self.dim == 3:  # where it is a truncated exponential
+            kappa = np.maximum(self.concentration, 1e-100)
+            return np.minimum(-np.log1p(rng.random(shape) * np.expm1(-2 * kappa)) / kappa, 2)
         half = (self.dim - 1) / 2
         concentration = np.broadcast_to(self.concentration, shape).ravel()
         versines, pending = np.empty(len(concentration)), np.arange(len(concentration))
@@ -131,8 +134,8 @@ class VonMisesFisher(ClosedForm):
         return versines.reshape(shape)
 
     def _turned(self, versines: Array, towards: Array) -> Array:
-        sideways = _polar(_across(self.direction, towards))[1]
-        sines = np.sqrt(versines * (2 - versines))
+        sideways = _across(self.direction, towards)
+        sines = np.sqrt(versines * (2 - versines) / core.batches.squared_gap.summed(sideways, 0))
         return (1 - versines)[..., None] * self.direction + sines[..., None] * sideways
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
@@ -180,6 +183,11 @@ class VonMises(Transformed):
     def _logpdf(self, x: Array) -> Array:
         peak = Radial(2).log_peak(self.concentration)
         return core.batches.von_mises_logpdf(x, self.mean, self.concentration, peak)
+
+    def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
+        if self.concentration.max(initial=0) > 1e4:  # NumPy's angles would lose digits
+            return super()._sample(shape, rng)
+        return rng.vonmises(self.mean, self.concentration, shape)
 
     def _kl(self, other: Self) -> Array:
         first, second = (

@@ -106,8 +106,11 @@ class Dirichlet(ClosedForm):
         return self._blend(other, a, b)
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
-        # Gammas of a small shape underflow, but their logarithms do not.
         size = (*shape, self.dim)
+        if self.concentration.min(initial=1) >= 0.1:
+            gammas = rng.standard_gamma(self.concentration, size)
+            return POSITIVE.clip(gammas / total(gammas)[..., None])
+        # Gammas of a small shape underflow, but their logarithms do not.
         logs = np.log(rng.standard_gamma(self.concentration + 1, size))
         most = self.concentration.max(axis=-1, keepdims=True)
         falls = rng.standard_exponential(size) * (most / self.concentration)
@@ -170,6 +173,8 @@ class Beta(Transformed):
         return y[..., 0]
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
+        if min(self.a.min(initial=1), self.b.min(initial=1)) >= 0.1:
+            return self._interior.clip(rng.beta(self.a, self.b, shape))
         return self._interior.clip(super()._sample(shape, rng))
 
     def statistic(self, x: Array) -> Array:

@@ -7,19 +7,29 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real, check_choice, count, real_parameter
+from infogeo._blocks import over_blocks
+from infogeo._checks import (
+    Array,
+    Result,
+    as_real,
+    batch_shape,
+    broadcast_batches,
+    check_choice,
+    count,
+    generator,
+    real_parameter,
+)
+from infogeo._labels import match_labels
 from infogeo.divergences.alpha_beta import Convention
 from infogeo.families._batch import Batch
 from infogeo.families.domains import Domain
 from infogeo.families.family import Family
-from infogeo.families.fields import generator
-from infogeo.manifolds._arguments import batch_shape, broadcast_batches
 
 Shape = tuple[int, ...]
 
 _PAIRS = 1 << 20  # numbers in a slab of pairs, roughly
 _LARGEST_POWER = 1e12
-_DRAWS = 1 << 20  # numbers in a block of samples
+_DRAWS = 1 << 15  # numbers in a block of samples
 _MOST_DRAWS = 10**14
 
 
@@ -89,13 +99,23 @@ class Distribution(Batch, ABC):
         batch = batch_shape(self._data(x, name), name, self.event_shape)
         return broadcast_batches({name: batch, "the members": self.batch_shape})
 
+    def _read_data(self, x: ArrayLike) -> tuple[Array, Shape]:
+        if self._labels:
+            match_labels(f"...{'o' * len(self.event_shape)},...o", x=x, **{"the members": self})
+        array = as_real(x, "x")
+        return array, self._against_data(array)
+
     def _check_family(self, other: Any, name: str = "other") -> None:
         if not isinstance(other, Distribution) or other.family != self.family:
             found = other.family if isinstance(other, Distribution) else other
             raise TypeError(f"{name} must be a member of {self.family}, not of {found!r}.")
+        if self._labels and other._labels:
+            match_labels("o,o", **{"the members": self, name: other})
 
     def _against(self, other: Self, name: str = "other") -> Shape:
         self._check_family(other, name)
+        if self._labels and other._labels:
+            match_labels("...,...", **{"the members": self, name: other})
         return broadcast_batches({"the members": self.batch_shape, name: other.batch_shape})
 
     def _stacked_with(self, others: list[Self]) -> Self:
@@ -127,8 +147,7 @@ class Distribution(Batch, ABC):
         Data outside the family's support is an error. Data that only this member rules out,
         such as a count at a rate of 0, gives -inf.
         """
-        array = as_real(x, "x")
-        shape = self._against_data(array)
+        array, shape = self._read_data(x)
         data = array if self._reads_any_type else np.asarray(array, np.float64)
         return self._in_precision(self._wide._logpdf(data), shape, (x, array))
 
@@ -140,8 +159,7 @@ class Distribution(Batch, ABC):
     @np.errstate(all="ignore")
     def score(self, x: ArrayLike) -> Result:
         """The gradient of the log-density in θ, which on an exponential family is t(x) - η."""
-        array = as_real(x, "x")
-        shape = self._against_data(array)
+        array, shape = self._read_data(x)
         score = self._wide._score(np.asarray(array, np.float64))
         if np.isnan(score).any():
             raise ValueError("The score is undefined: an x is impossible, or t(x) overflows.")
@@ -165,15 +183,19 @@ class Distribution(Batch, ABC):
         return self._result(x, x.shape)
 
     def _sample_in_blocks(self, sizes: Shape, rng: np.random.Generator) -> Array:
-        """Ctrl-C cannot stop a call of NumPy's generator, so each is kept short."""
+        """On threads. Each block has a stream of its own, so their number makes no difference."""
         total, each = math.prod(sizes), math.prod(self.batch_shape + self.event_shape)
-        if total <= (rows := _DRAWS // max(each, 1) + 1) or not each:
+        if total <= 2 * (rows := _DRAWS // max(each, 1) + 1) or not each:
             return np.asarray(self._sample(sizes + self.batch_shape, rng))
-        for start in range(0, total, rows):
-            block = self._sample((min(rows, total - start), *self.batch_shape), rng)
-            if not start:
-                x = np.empty((total, *block.shape[1:]), block.dtype)
-            x[start : start + rows] = block
+        first, key = self._sample((1, *self.batch_shape), rng), rng.integers(2**63, size=2).tolist()
+        x = np.empty((total, *first.shape[1:]), first.dtype)
+
+        def draw(block: slice) -> tuple[()]:
+            own = np.random.default_rng([*key, block.start])
+            x[block] = self._sample((block.stop - block.start, *self.batch_shape), own)
+            return ()
+
+        over_blocks(draw, total, rows)
         return x.reshape(sizes + x.shape[1:])
 
     # Information

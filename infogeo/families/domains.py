@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import _matrices
-from infogeo._checks import Array, OutsideDomain, as_real
+from infogeo._checks import Array, OutsideDomain, as_real, refuse_unless
 from infogeo._variants import core
-from infogeo.manifolds._arguments import refuse_unless
 from infogeo.manifolds.potential import EPS, throughout
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -69,6 +68,10 @@ class Interval(Domain):
         return np.asarray(inside & (np.floor(x) == x) if self.whole else inside)
 
     def contains_all(self, x: Array) -> bool:
+        if not x.ndim:  # Python is quicker on one number
+            number = float(x)
+            is_inside = max(self.low, -_LARGEST) <= number <= min(self.high, _LARGEST)
+            return is_inside and (number.is_integer() or not self.whole)
         try:
             core.batches.require(x, max(self.low, -_LARGEST), min(self.high, _LARGEST), self.whole)
         except OutsideDomain:
@@ -89,6 +92,7 @@ def above(low: float) -> Interval:
 
 
 REAL = Interval("be finite")
+MODERATE = Interval("be within ±1e150, so that its square is finite", -1e150, 1e150)
 ANGLES = Interval("be a finite angle", periodic=True)
 POSITIVE = Interval("be positive and finite", _SMALLEST)
 SUMMABLE = Interval("be positive, and at most 1e300", _SMALLEST, 1e300)

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real
+from infogeo._checks import Array, Result, as_real, broadcast_batches
+from infogeo._variants import core
 from infogeo.families import bayes
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import Domain
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter
 from infogeo.families.flat import DuallyFlat
-from infogeo.manifolds._arguments import broadcast_batches
 from infogeo.manifolds.potential import Potential, dot, minus, times
 
 
@@ -24,8 +24,16 @@ class Moments(NamedTuple):
     spread: Any = 0.0  # the mean `_deviation` from that
 
 
-def average(values: Any, shares: Array) -> Array:
+def average(values: Any, shares: Array, less: Array | None = None) -> Array:
     """Along axis 0, with shares that lack the values' last axes. A share of 0 hides any value."""
+    is_real = np.ndim(values) >= shares.ndim and values.dtype == np.float64
+    if is_real and values.size and shares.size == len(shares) == len(values):
+        rows = np.ascontiguousarray(values).reshape(len(shares), -1)
+        origin = np.zeros(rows.shape[1]) if less is None else less.ravel()
+        return core.batches.weighted_sums(rows, shares.reshape(-1), origin).reshape(
+            values.shape[1:]
+        )
+    values = values if less is None else minus(values, less)
     shares = shares[..., *[None] * (np.ndim(values) - shares.ndim)]
     mean = np.einsum("n...,n...->...", shares, values)
     return np.asarray(times(shares, values).sum(axis=0) if np.isnan(mean).any() else mean)
@@ -34,7 +42,7 @@ def average(values: Any, shares: Array) -> Array:
 def centre(values: Array, shares: Array) -> Array:
     """The average, corrected for its rounding: that of equal values is exactly their value."""
     rough = average(values, shares)
-    return np.asarray(rough + average(minus(values, rough), shares))
+    return np.asarray(rough + average(values, shares, rough))
 
 
 def stacked(*columns: Any) -> Array:
@@ -179,7 +187,11 @@ class ExponentialFamily(DuallyFlat):
     def _combine(self, means: Array, spreads: Any, shares: Array) -> Moments:
         mean = centre(means, shares)
         deviations = self._deviation(means, mean)
-        return Moments(mean, 0.0 if deviations is None else average(deviations + spreads, shares))
+        if deviations is None:
+            return Moments(mean)
+        return Moments(
+            mean, average(deviations + spreads if np.ndim(spreads) else deviations, shares)
+        )
 
     def _summarise(self, x: Array, shares: Array) -> Any:
         return self._combine(self._location(x), 0.0, shares)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real, gives_single
+from infogeo._cached import cached_property
+from infogeo._checks import Array, Result, as_real, batch_shape, gives_single, refuse_unless
+from infogeo._labels import match_labels
 from infogeo.families import bayes
 from infogeo.families.accumulator import Accumulator
 from infogeo.families.domains import Domain
-from infogeo.graphical._cached import cached_property
-from infogeo.manifolds._arguments import batch_shape, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
 
 if TYPE_CHECKING:
@@ -159,6 +159,7 @@ class Family(Generic[Member]):
         Observations run along axis 0 of `x` and of `sample_weight`. Further axes, before those of
         one observation, are a batch of separate fits.
         """
+        match_labels("n...,n...", x=x, sample_weight=sample_weight)
         return self.kind._fit(self, x, sample_weight, prior)
 
     def conjugate_prior(self, total: ArrayLike, count: ArrayLike) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from infogeo._checks import Array, count, real_parameter
-from infogeo.families.domains import POSITIVE, Domain, Interval
+from infogeo.families.domains import Domain, Interval
 
 T = TypeVar("T")
 
@@ -41,10 +41,15 @@ class Parameter(_Field):
 
 
 class Fixed(_Field, Generic[T]):
-    """Structure that all members share. ``read(value, name)`` checks and converts it."""
+    """Structure that all members share. ``read(value, name)`` checks and converts it.
 
-    def __init__(self, read: Callable[[Any, str], T], *, optional: bool = False) -> None:
-        self.read, self.optional = read, optional
+    `letters` names its axes, for the check of pandas' labels: "o" is that of the parameters.
+    """
+
+    def __init__(
+        self, read: Callable[[Any, str], T], *, optional: bool = False, letters: str = ""
+    ) -> None:
+        self.read, self.optional, self.letters = read, optional, letters
 
     def __get__(self, member: Any, owner: type | None = None) -> T:
         return self if member is None else member.family.structure.get(self.name)  # type: ignore[return-value]
@@ -57,23 +62,10 @@ class Size(Fixed[int]):
         super().__init__(partial(count, least=least))
 
 
-def positive_number(value: Any, name: str) -> float:
-    number = real_parameter(value, name)
-    POSITIVE.check(np.asarray(number), name)
-    return number
-
-
 def number_of_trials(value: Any, name: str) -> int:
     number = real_parameter(value, name)
     Interval("be an integer from 1 to 2**53", 1, 2**53, whole=True).check(np.asarray(number), name)
     return int(number)
-
-
-def generator(rng: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise TypeError(f"rng is {rng!r}, but must be a Generator, or a seed from 0 up.") from None
 
 
 def frozen(values: Any) -> Array:

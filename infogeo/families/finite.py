@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from infogeo import _matrices
+from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real
 from infogeo._tilting import Tilting
 from infogeo._variants import core
@@ -13,7 +14,6 @@ from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import POSITIVE, REAL, Domain, integers_up_to
 from infogeo.families.fields import Fixed, Parameter, frozen
-from infogeo.graphical._cached import cached_property
 from infogeo.log_sum_exp import log_softmax, logsumexp
 from infogeo.manifolds.potential import dot
 
@@ -56,8 +56,8 @@ class FiniteFeatures(ClosedForm):
     array([0.0544, 0.0788, 0.1142, 0.1654, 0.2398, 0.3475])
     """
 
-    features = Fixed(_read_features)
-    base = Fixed(_read_base, optional=True)
+    features = Fixed(_read_features, letters="xo")
+    base = Fixed(_read_base, optional=True, letters="x")
     theta = Parameter(REAL, axes=1)
     _requirements = "be finite", "lie strictly inside the convex hull of the features"
     _no_fit = (

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import gammaln
 
-from infogeo._checks import Array
+from infogeo._checks import Array, positive_number
 from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import NON_NEGATIVE, POSITIVE
 from infogeo.families.exponential import ExponentialFamily, Moments, centre, stacked, two_points
-from infogeo.families.fields import Fixed, Parameter, positive_number
+from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.transformed import Transformed
 
 

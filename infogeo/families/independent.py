@@ -5,15 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from infogeo._checks import Array
+from infogeo._cached import cached_property
+from infogeo._checks import Array, broadcast_batches
 from infogeo.families._factors import check_members, chosen, coupled, points_of, read_factor
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import Domain
 from infogeo.families.exponential import ExponentialFamily, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter
-from infogeo.graphical._cached import cached_property
-from infogeo.manifolds._arguments import broadcast_batches
 from infogeo.manifolds.base import BregmanManifold, Product
 
 

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, as_real
+from infogeo._checks import Array, as_real, batch_shape, tolerance
 from infogeo.families.distribution import Distribution
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.flat import DuallyFlat
 from infogeo.manifolds import laws
-from infogeo.manifolds._arguments import batch_shape, tolerance
 
 _DRAWS = 4000
 

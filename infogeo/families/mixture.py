@@ -4,7 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, count
+from infogeo._labels import match_labels
 from infogeo.families import _nodes
 from infogeo.families._entropies import Conjugate, NegativeEntropy, Summed, TwoCauchy
 from infogeo.families.categorical import Categorical, draw
@@ -13,7 +15,6 @@ from infogeo.families.distribution import Distribution, Shape
 from infogeo.families.domains import SIMPLEX, Domain, with_first
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.flat import DuallyFlat
-from infogeo.graphical._cached import cached_property
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import dot
@@ -32,7 +33,9 @@ def as_member(given: Any, name: str) -> Any:
             "probabilities along its last axis."
         )
     SIMPLEX.check(probabilities, name)
-    return Categorical(probabilities=probabilities)
+    member = Categorical(probabilities=probabilities)
+    member._labels = match_labels("...o", **{name: given})
+    return member
 
 
 def is_list_of_members(given: Any) -> bool:
@@ -97,7 +100,7 @@ class Mixture(DuallyFlat):
     """
 
     weights = Parameter(SIMPLEX, axes=1)
-    components = Fixed(_read_components)
+    components = Fixed(_read_components, letters="ox")
     samples = Fixed(count, optional=True)
     rng = Fixed(_read_seed, optional=True)
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from infogeo import _matrices
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._matrices import pack, symmetrized, unpack
 from infogeo.families.closed_form import ClosedForm
@@ -14,7 +15,6 @@ from infogeo.families.exponential import Moments, average, centre, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.normal import LOG_TWO_PI, axis_points, centred_skew
-from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import throughout
 
 # A smaller share of a coordinate's variance, left once the others are known, is only rounding.
@@ -142,7 +142,9 @@ class MultivariateNormal(ClosedForm):
 
     def _combine(self, means: Array, spreads: Any, shares: Array) -> Moments:
         mean = centre(means, shares)
-        scaled = np.moveaxis((means - mean) * np.sqrt(shares)[..., None], 0, -1)
+        # With the observations last, NumPy's loops are long.
+        scaled = np.subtract(np.moveaxis(means, 0, -1), mean[..., None], order="C")
+        scaled *= np.moveaxis(np.sqrt(shares), 0, -1)[..., None, :]
         within = average(spreads, shares) if np.ndim(spreads) else 0
         return Moments(mean, symmetrized(scaled @ scaled.mT) + within)
 

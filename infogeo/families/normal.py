@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from infogeo._checks import Array
+from infogeo._checks import Array, positive_number
 from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import POSITIVE, REAL
 from infogeo.families.exponential import ExponentialFamily, Moments, joined
 from infogeo.families.family import Family
-from infogeo.families.fields import Fixed, Parameter, Size, positive_number
+from infogeo.families.fields import Fixed, Parameter, Size
 from infogeo.families.transformed import Transformed
 from infogeo.manifolds.potential import dot
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families._factors import check_members, chosen, coupled, points_of, read_factor
@@ -14,7 +15,6 @@ from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size
 from infogeo.families.normal import Normal
-from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import Copies
 

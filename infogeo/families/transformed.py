@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families.distribution import Shape
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.family import Family
-from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.base import BregmanManifold
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from infogeo import _matrices
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._matrices import cholesky, log_det, pack, symmetrized, unpack
 from infogeo._variants import core
@@ -17,7 +18,6 @@ from infogeo.families.exponential import Moments, joined, two_points
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.gamma import trigamma
-from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import EPS
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from infogeo import _matrices
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families.exponential import joined
 from infogeo.fisher_rao._paths import Paths
-from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import dot
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families.exponential import joined, stacked
 from infogeo.fisher_rao._charts import coordinates
-from infogeo.graphical._cached import cached_property
 
 
 class Paths(ABC):

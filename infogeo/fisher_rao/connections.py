@@ -8,13 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import solve_bvp, solve_ivp
 
-from infogeo._checks import Array, as_real, real_parameter
+from infogeo._checks import (
+    Array,
+    as_real,
+    broadcast_batches,
+    check_functions,
+    real_parameter,
+    returned,
+)
 from infogeo._differences import jacobian
 from infogeo.families import Cauchy
 from infogeo.families.domains import finite_array
 from infogeo.families.family import as_family
 from infogeo.fisher_rao._charts import dimension, members_at
-from infogeo.manifolds._arguments import broadcast_batches, check_functions, returned
 
 Field: TypeAlias = Callable[[Array], Array]  # a function of rows
 Divergence: TypeAlias = Callable[[Array, Array], Array]

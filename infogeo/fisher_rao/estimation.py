@@ -7,17 +7,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import cubature
 
-from infogeo._checks import Array, Result, as_real, check_choice
+from infogeo._checks import (
+    Array,
+    Result,
+    as_real,
+    batch_shape,
+    broadcast_batches,
+    check_choice,
+    check_functions,
+    positive_number,
+    returned,
+)
 from infogeo._differences import jacobian
+from infogeo._labels import match_labels
 from infogeo.families import Independent, Repeated
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.domains import REAL, finite_array
-from infogeo.families.fields import positive_number
 from infogeo.families.transformed import Transformed
 from infogeo.fisher_rao._charts import from_usual, usual_coordinates
 from infogeo.fisher_rao.connections import Geometry
 from infogeo.fisher_rao.rao import check_members
-from infogeo.manifolds._arguments import batch_shape, broadcast_batches, check_functions, returned
 
 
 def _inverse_information(p: Any) -> Array:
@@ -198,6 +207,7 @@ def _defined(result: Array) -> Array:
 @np.errstate(all="ignore")
 def reparameterize(information: ArrayLike, jacobian: ArrayLike) -> Array:
     """The information in new coordinates, where jacobian[i, j] is ∂ old[i]/∂ new[j]."""
+    match_labels("...oo,...on", information=information, jacobian=jacobian)
     matrix, slopes = _square(information), finite_array(jacobian, "jacobian")
     batch = batch_shape(slopes, "jacobian", matrix.shape[-1:] + (slopes.shape[-1:] or (1,)))
     broadcast_batches({"information": matrix.shape[:-2], "jacobian": batch})
@@ -218,6 +228,7 @@ def cramer_rao_bound(
     >>> ig.fisher_rao.cramer_rao_bound([[1, 1], [1, 1]], 10, jacobian=[[1, 1]]).round(9)
     array([[0.1]])
     """
+    match_labels("...oo,...no", information=information, jacobian=jacobian)
     matrix = _square(information)
     rows = np.eye(matrix.shape[-1]) if jacobian is None else finite_array(jacobian, "jacobian")
     if rows.shape[-1:] != matrix.shape[-1:]:

@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 
 from infogeo import _matrices
 from infogeo._blocks import over_blocks
-from infogeo._checks import Array, Result, as_real
+from infogeo._checks import Array, Result, as_real, broadcast_batches, tolerance
 from infogeo._iteration import Options, Report, Step, iterate
+from infogeo._labels import match_labels
 from infogeo.families import (
     Distribution,
     Independent,
@@ -30,7 +31,6 @@ from infogeo.fisher_rao._charts import coordinates, dimension, members_at
 from infogeo.fisher_rao._choice import cost_of_a_path, paths_between
 from infogeo.fisher_rao._lift import NormalPaths
 from infogeo.fisher_rao.connections import Geometry
-from infogeo.manifolds._arguments import broadcast_batches, tolerance
 from infogeo.manifolds.potential import dot
 from infogeo.projections._space import recentred
 
@@ -122,6 +122,7 @@ def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
     check_members(p=p, q=q)
     times, batch = np.asarray(as_real(t, "t"), np.float64), p._against(q, "q")
     UNIT_INTERVAL.check(times, "t")
+    match_labels("...,...,...", p=p, q=q, t=t)
     shape = broadcast_batches({"the members": batch, "t": times.shape})
     numbers = np.arange(math.prod(batch)).reshape(batch)
     pairs, times = (np.broadcast_to(each, shape).ravel() for each in (numbers, times))
@@ -157,6 +158,7 @@ def log_map(p: Any, q: Any) -> Result:
 def exp_map(p: Any, v: ArrayLike) -> Any:
     """Where the geodesic that leaves p with velocity v is after unit time, by integration."""
     check_members(p=p)
+    match_labels("...,...c", p=p, v=v)
     velocity = np.asarray(as_real(v, "v"), np.float64)
     if velocity.shape[-1:] != (dimension(p),):
         raise ValueError(
@@ -208,6 +210,7 @@ def frechet_mean(
     np.float64(10.0)
     """
     check_members(members=members)
+    match_labels("...,...", members=members, weights=weights)
     given = np.ones(members.batch_shape) if weights is None else as_real(weights, "weights")
     NON_NEGATIVE.check(given, "weights")
     if given.shape != members.batch_shape or given.ndim != 1 or not given.any():

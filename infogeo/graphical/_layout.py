@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
-from infogeo.graphical._cached import cached_property
 
 MOST = 1 << 28  # states of all the variables, or entries of all the messages
 _CLIQUES = 64  # in a block of the core's
@@ -108,9 +108,14 @@ class Layout:
 
 
 class Blocks:
-    """Cliques of spins, laid out for messages as odds. `strengths` has each one's exp(2 s)."""
+    """Cliques of spins, laid out for messages as odds. `strengths` has each one's exp(2 s).
 
-    def __init__(self, spins: int, cliques: list[Array], strengths: list[Array]) -> None:
+    A hub hears so much that the product could overflow. The core leaves its messages out.
+    """
+
+    def __init__(
+        self, spins: int, cliques: list[Array], strengths: list[Array], hubs: Any = ()
+    ) -> None:
         self.shapes = [each.shape for each in cliques]
         # In the order of their first spins, cliques read memory that is near at hand.
         self.orders = [np.argsort(each[:, 0], kind="stable").astype(np.int32) for each in cliques]
@@ -123,15 +128,19 @@ class Blocks:
         visits = np.lexsort([degrees, np.arange(spins) >> 12]).astype(np.int32)
         turns = np.full(spins + 1, spins, np.int32)
         turns[visits] = np.arange(spins)
-        starts, incident = _incidence(turns[self.scope], spins + 1)
-        self.arrays = self.starts, self.scope, self.strengths, visits, starts[:-1], incident
+        self.hubs = np.asarray(hubs, np.intp)
+        turns[self.hubs] = spins + 1 + np.arange(len(hubs))
+        starts, incident = _incidence(turns[self.scope], spins + 1 + len(hubs))
+        self.arrays = self.starts, self.scope, self.strengths, visits, starts[: spins + 1], incident
+        self.hub_edges = incident[starts[spins + 1] :].astype(np.intp)
+        self.hub_starts = starts[spins + 1 : -1] - starts[spins + 1]
 
     def packed(self, groups: list[Array], filler: float, dtype: Any) -> Array:
         """From a row for each clique to the core's order."""
-        padded = [
-            np.pad(each[order], [(0, -len(each) % _CLIQUES), (0, 0)], constant_values=filler)
-            for each, order in zip(groups, self.orders, strict=True)
-        ]
+        padded = []
+        for each, order in zip(groups, self.orders, strict=True):
+            spare = np.full((-len(each) % _CLIQUES, each.shape[1]), filler, each.dtype)
+            padded.append(np.concatenate([each.take(order, axis=0), spare]))
         return joined([each.reshape(-1, _CLIQUES, each.shape[1]).mT for each in padded], dtype)
 
     def unpacked(self, values: Array) -> Array:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._threads import run_on_threads, thread_count
 from infogeo._variants import core
-from infogeo.graphical._cached import cached_property
 from infogeo.graphical._model import Model
 from infogeo.graphical.spins import SpinModel
 
@@ -87,7 +87,8 @@ class Odds:
         if (lost := np.isnan(self.fields)).any():
             raise model._impossible(int(lost.argmax()))
         self.beliefs = np.ones(len(self.fields) + 1)
-        self.gather(self.engine(), self.fields, self.beliefs)
+        self.hub_fields = (unary[1::2] - unary[::2])[self.blocks.hubs]
+        self.believe(self.engine())
 
     def engine(self) -> Any:
         return core.graphs.Odds(*self.blocks.arrays)
@@ -96,16 +97,28 @@ class Odds:
         arrays = fields, self.messages, out
         _shared_out(lambda *some: engine.gather(*arrays, *some), len(fields), self.cost)
 
+    def _heard_by_hubs(self) -> Array:
+        logs = np.log(self.messages.take(self.blocks.hub_edges))
+        return np.add.reduceat(logs, self.blocks.hub_starts)
+
+    def believe(self, engine: Any) -> None:
+        self.gather(engine, self.fields, self.beliefs)
+        if len(self.blocks.hubs):
+            logs = self.hub_fields + self._heard_by_hubs()
+            self.beliefs[self.blocks.hubs] = np.exp(np.clip(logs, -499, 499))
+
     def sweep(self, engine: Any, damping: float) -> float:
         arguments, blocks = (self.beliefs, self.messages, damping), len(self.blocks.starts) - 1
         residual = _shared_out(lambda *some: engine.send_all(*arguments, *some), blocks, self.cost)
-        self.gather(engine, self.fields, self.beliefs)
+        self.believe(engine)
         return residual
 
     def probabilities(self) -> Array:
         heard = np.ones(len(self.fields))
         self.gather(self.engine(), heard, heard)
-        both = np.outer(np.log(heard) + self.unary[1::2] - self.unary[::2], [-1, 1])
+        logs = np.log(heard)
+        logs[self.blocks.hubs] = self._heard_by_hubs()
+        both = np.outer(logs + self.unary[1::2] - self.unary[::2], [-1, 1])
         return expit(both, out=both).ravel()
 
     @cached_property

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from infogeo._checks import Array, as_real, check_non_negative, first_true, real_parameter
+from infogeo._labels import check_states
 from infogeo.graphical._layout import Layout
 
 #: For each observed variable a state, or a likelihood for each state. A list of them is a batch.
@@ -83,6 +84,7 @@ class Model:
         return ByVariable(self, self._states_of)
 
     def index(self, variable: Any) -> int:
+        """The index of a variable, from its name or its index."""
         if isinstance(variable, str) and variable in self._indices:
             return self._indices[variable]
         if _is_integer(variable) and 0 <= variable < len(self.variables):
@@ -116,6 +118,7 @@ class Model:
             is_state = isinstance(seen, tuple) and seen in self._states_of(index)
             if not is_state and (isinstance(seen, list | tuple) or np.ndim(seen)):
                 likelihoods, name = as_real(seen, name), f"evidence[{variable!r}]"
+                check_states(seen, name, [self._states_of(index)])
                 check_non_negative(**{name: likelihoods})
                 if likelihoods.shape != own.shape:
                     raise ValueError(f"{name} has shape {likelihoods.shape}, not {own.shape}.")

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, check_non_negative, count, entry, first_true
-from infogeo.graphical._cached import cached_property
+from infogeo._labels import check_states
 from infogeo.graphical._layout import MOST, Group, Layout
 from infogeo.graphical._model import Model, as_list, read_scopes
 
@@ -62,6 +63,7 @@ class FactorGraph(Model):
     def add_factor(self, scope: Sequence[Any], table: ArrayLike, *, log: bool = False) -> Self:
         """The table has an axis for each variable of the scope: weights, or their logarithms."""
         row = [self.index(variable) for variable in as_list(scope, "scope", "variables")]
+        check_states(table, "table", map(self._states_of, row))
         return self.add_factors([row], table, log=log)
 
     def add_factors(self, scopes: Any, tables: ArrayLike, *, log: bool = False) -> Self:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._iteration import Report
-from infogeo.graphical._cached import cached_property
 from infogeo.graphical._layout import joined
 from infogeo.graphical._messages import Logs
 from infogeo.graphical._model import ByVariable, as_list

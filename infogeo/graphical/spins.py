@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, count, entry, first_true
-from infogeo.graphical._cached import cached_property
+from infogeo._labels import match_labels
 from infogeo.graphical._layout import MOST, Blocks, Group, Layout
 from infogeo.graphical._model import Model, as_list, as_matrix, read_scopes
 from infogeo.graphical.factor_graph import FactorGraph
@@ -57,6 +58,9 @@ class SpinModel(Model):
         if len(shape := as_real(fields, "fields").shape) != 1:
             raise ValueError(f"fields has shape {shape}, but needs one for each spin.")
         self.fields = _read_numbers(fields, "fields", shape)
+        if hasattr(cliques, "iloc"):
+            match_labels("r...,r", cliques=cliques, couplings=couplings)
+            cliques = cliques.to_numpy()
         if not (isinstance(cliques, np.ndarray) and cliques.ndim):
             cliques = as_list(cliques, "cliques", "tuples of spins")
         self.couplings = _read_numbers(couplings, "couplings", (len(cliques),))
@@ -71,6 +75,7 @@ class SpinModel(Model):
     @classmethod
     def from_matrix(cls, fields: ArrayLike, couplings: Any) -> Self:
         """Each pair once, from a dense or sparse matrix that is symmetric or triangular."""
+        match_labels("i,ii", fields=fields, couplings=couplings)
         matrix, spins = as_matrix(couplings, "couplings"), as_real(fields, "fields").size
         if not spins or matrix.shape != (spins, spins) or matrix.diagonal().any():
             raise ValueError("couplings must have a row and column for each spin, and no diagonal.")
@@ -131,15 +136,14 @@ class SpinModel(Model):
 
     @cached_property
     def _blocks(self) -> Blocks | None:
-        """None if a product of messages could leave the range of odds."""
+        """None if a message could leave the range of odds."""
         terms = [(cliques, s) for cliques, s in self._terms if cliques.shape[1] > 1]
-        pulls = np.zeros(len(self.fields))
-        for cliques, s in terms:
-            for spins in cliques.T:
-                np.add.at(pulls, spins, np.abs(s))
-        if not terms or pulls.max() > 125 or np.abs(self.couplings).max() > 80:
+        if not terms or np.abs(self.couplings).max() > 80:
             return None
-        return Blocks(len(pulls), [c for c, _ in terms], [np.exp(2 * s) for _, s in terms])
+        n = len(self.fields)
+        pulls = sum(np.bincount(spins, np.abs(s), n) for cliques, s in terms for spins in cliques.T)
+        strengths = [np.exp(2 * s) for _, s in terms]
+        return Blocks(n, [cliques for cliques, _ in terms], strengths, np.flatnonzero(pulls > 125))
 
     def _among_first(self, spins: int) -> Layout:
         """The graph of some of the spins, without its strengths."""
@@ -155,6 +159,7 @@ class SpinModel(Model):
             yield Group(cliques, np.multiply.outer(s, signs))
 
     def to_factor_graph(self) -> FactorGraph:
+        """The same distribution, with a table for each field and each clique."""
         graph = FactorGraph([(-1, 1)] * len(self.fields))
         for cliques, logs in self._tables():
             graph.add_factors(cliques, logs, log=True)

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from infogeo import families
 from infogeo._blocks import add, over_blocks
+from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, gives_single
 from infogeo._foreign import is_lazy
 from infogeo._labels import UNLABELLED, Labels, match_labels, only

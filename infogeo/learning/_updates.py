@@ -1,6 +1,5 @@
 """The updates of NMF. Each lowers the objective, or a bound that touches it."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from infogeo._blocks import over_blocks
+from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real
 from infogeo._variants import core
 from infogeo.families.domains import NON_NEGATIVE
@@ -30,7 +30,9 @@ class Multiplicative:
         self.divergence, self.weights = divergence, weights
         self.alpha, self.beta = first_power(divergence), divergence.degree
         self.exponent = 1 / (2 - self.beta) if self.beta < 1 else 1 / max(self.beta - 1, 1)
-        self.scale = float(2.0 ** np.round(np.log2(X.sum() / np.prod(X.shape) or 1)))
+        self.scale = 2.0 ** np.round(np.log2(X.sum() / np.prod(X.shape) or 1))
+        if not self.scale < np.inf:
+            raise ValueError("X is so large that its sum overflows.")
         self.X, self.is_sparse = X / self.scale, sparse.issparse(X)
         self.stays_sparse = self.is_sparse and self.alpha == self.beta == 1 and weights is None
         self._parts: dict[int, Any] = {}

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from infogeo._blocks import over_blocks
-from infogeo._checks import Argument, Array, check_choice, count
+from infogeo._checks import Argument, Array, check_choice, count, generator
 from infogeo._foreign import is_lazy
 from infogeo._iteration import Options, Report, iterate
 from infogeo._labels import Labels, match_labels, only
@@ -150,7 +150,7 @@ def kmeans(
     """
     check_choice(argument, "argument", "first", "second")
     k, attempts = count(n_clusters, "n_clusters"), count(n_init, "n_init")
-    rng, recipe = np.random.default_rng(rng), _Recipe(divergence, manifold, argument)
+    rng, recipe = generator(rng), _Recipe(divergence, manifold, argument)
     labels = match_labels("no,n", X=X, sample_weight=sample_weight)
     lloyd, source = recipe.solver(X, sample_weight, k)
     geometry, weights = lloyd.geometry, lloyd.weights

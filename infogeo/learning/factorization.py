@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, count
+from infogeo._checks import Array, count, generator
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._labels import Labels, match_labels, only
 from infogeo.learning._geometries import is_single
@@ -134,14 +134,14 @@ def nmf(
     """
     labels = match_labels("no,no", X=X, weights=weights)
     problem = updates_for(X, divergence, weights)
-    start = _start(problem.X, count(n_components, "n_components"), np.random.default_rng(rng))
+    start = _start(problem.X, count(n_components, "n_components"), generator(rng))
     run = iterate(_Momentum(problem, False, accelerate).step, start, name="nmf", tol=tol, **options)
     W, H = run.after
     totals = H.sum(axis=1)
     return Factorization(
         W=_tidied(W, problem.scale * totals, X),
         H=_tidied(H, 1 / totals[:, None], X),
-        divergence=problem.sweep(run.after, True)[0] * problem.scale**problem.beta,
+        divergence=float(problem.sweep(run.after, True)[0] * problem.scale**problem.beta),
         _divergence=divergence,
         _labels=only(labels, "o"),
         **run.report,

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, as_real, count
+from infogeo._cached import cached_property
+from infogeo._checks import Array, as_real, count, generator
 from infogeo._foreign import is_lazy
 from infogeo._labels import match_labels
 from infogeo._variants import core
@@ -44,6 +44,7 @@ class FittedMixture:
     tied: bool = False
 
     def __post_init__(self) -> None:
+        match_labels("...,...", weights=self.weights, components=self.components)
         weights = np.array(as_real(self.weights, "weights"))
         if not isinstance(self.components, ExponentialFamily):
             raise TypeError("components must be a batch of members of an exponential family.")
@@ -140,10 +141,11 @@ class FittedMixture:
                 model.weights,
                 list(model.components),
                 (count(n, "n", 0),),
-                np.random.default_rng(rng),
+                generator(rng),
             )
         return self.components._result(x, x.shape) if x.dtype.kind == "f" else x
 
+    @np.errstate(all="ignore")
     def _penalised(
         self, X: ArrayLike, sample_weight: ArrayLike | None, penalty: Callable[[float], float]
     ) -> float:

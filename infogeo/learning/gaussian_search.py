@@ -7,11 +7,18 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, check_choice, count
+from infogeo._checks import (
+    Array,
+    check_choice,
+    check_functions,
+    count,
+    generator,
+    positive_number,
+    returned,
+)
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo.families import MultivariateNormal
 from infogeo.families.domains import finite_array
-from infogeo.families.fields import positive_number
 from infogeo.learning.natural_gradient import as_scipy_result
 
 
@@ -32,6 +39,7 @@ class GaussianFit(Report):
 
     @property
     def member(self) -> MultivariateNormal:
+        """The fitted normal."""
         root = np.linalg.inv(self.factor)
         return MultivariateNormal(mean=self.mean, covariance=root.T @ root)
 
@@ -63,6 +71,7 @@ def fit_gaussian(
     >>> found.mean.round(7), (found.factor @ found.factor.T).round(7).tolist()
     (array([1., 1.]), [[2.0, 1.0], [1.0, 3.0]])
     """
+    check_functions(gradient=gradient)
     start = _read_vector(mean, "mean")
     d, heat = len(start), positive_number(temperature, "temperature")
     if isinstance(structure, str):
@@ -70,19 +79,18 @@ def fit_gaussian(
     k = {"full": d, "diagonal": 0}[structure] if isinstance(structure, str) else structure
     pattern, longest = np.eye(d) / 2, positive_number(step, "step")
     pattern[: count(k, "structure", 0)], pattern[:k, :k] = 1, 0.5
-    half = max(count(samples, "samples") // 2, d)
-    z = np.linalg.qr(np.random.default_rng(rng).standard_normal((half, d)))[0] * np.sqrt(half)
+    half = max(count(samples, "samples", most=10**8) // 2, d)
+    z = np.linalg.qr(generator(rng).standard_normal((half, d)))[0] * np.sqrt(half)
     z = np.vstack([z, -z])
 
     def improve(state: tuple[Array, Array]) -> Step[tuple[Array, Array]]:
         centre, factor = state
         root = np.linalg.inv(factor)
-        slopes = np.asarray(gradient(centre + z @ root), np.float64)
-        if slopes.shape != z.shape or not np.isfinite(slopes).all():
-            raise ValueError(f"gradient must give finite numbers, in its points' shape {z.shape}.")
+        slopes = returned(gradient(centre + z @ root), "gradient", z.shape)
         slopes = slopes @ root.T / heat
         pull, bend = slopes.mean(axis=0), z.T @ slopes / len(z)
-        bend = (bend + bend.T) / 2
+        if not np.isfinite(bend := (bend + bend.T) / 2).all():
+            raise ValueError("gradient must give finite numbers, but did not, or they overflow.")
         change = pattern * (bend - np.eye(d))
         length = longest / max(np.abs(np.linalg.eigvalsh(bend)).max(), 1)
         move = length * change
@@ -95,6 +103,7 @@ def fit_gaussian(
     return GaussianFit(mean=run.after[0], factor=run.after[1], **run.report)
 
 
+@np.errstate(all="ignore")
 def xnes(
     fun: Callable[[Array], float],
     x0: ArrayLike,
@@ -115,13 +124,10 @@ def xnes(
     >>> ig.learning.xnes(lambda x: np.abs(x - [1, 2]).sum(), [0, 0], rng=0).x.round(6)
     array([1., 2.])
     """
-    start, rng, scale = (
-        _read_vector(x0, "x0"),
-        np.random.default_rng(rng),
-        positive_number(scale, "scale"),
-    )
+    check_functions(fun=fun)
+    start, rng, scale = _read_vector(x0, "x0"), generator(rng), positive_number(scale, "scale")
     d = len(start)
-    n = 4 + int(3 * np.log(d)) if population is None else count(population, "population", 2)
+    n = 4 + int(3 * np.log(d)) if population is None else count(population, "population", 2, 10**8)
     merits = np.maximum(np.log(n / 2 + 1) - np.log(np.arange(1, n + 1)), 0)
     utilities, rate = merits / merits.sum() - 1 / n, 0.6 * (3 + np.log(d)) / d**1.5
     best, least = start, np.inf
@@ -130,7 +136,7 @@ def xnes(
         nonlocal best, least
         centre, root = state
         z = rng.standard_normal((n, d))
-        values = np.array([float(fun(x)) for x in centre + z @ root.T])
+        values = np.array([float(returned(fun(x), "fun", ())) for x in centre + z @ root.T])
         order = np.argsort(values)
         z, lowest = z[order], values[order[0]]
         if lowest < least:

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, count
+from infogeo._checks import Array, count, generator
 from infogeo._iteration import Options, Step, iterate
 from infogeo._variants import core
 from infogeo.learning._data import Data
@@ -128,7 +128,7 @@ def harmony_mixture(
     >>> len(fit.mixture.weights)
     3
     """
-    most, rng = count(max_components, "max_components"), np.random.default_rng(rng)
+    most, rng = count(max_components, "max_components"), generator(rng)
     data = Data.to_fit(X, family, sample_weight)
     sample = sample_for(data, most, rng)
     rules = rules_for(sample, read_level(regularization), tied)

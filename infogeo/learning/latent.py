@@ -7,8 +7,9 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real
+from infogeo._checks import Array, Result, check_functions, returned
 from infogeo._iteration import ARRAYS, Options, Report, Step, iterate
+from infogeo.families.domains import finite_array
 from infogeo.projections.alternating import AlternatingResult, checked_like, divergence_between
 from infogeo.projections.sets import Set
 
@@ -23,6 +24,7 @@ class EMResult(Report):
     parameters: Result
 
 
+@np.errstate(all="ignore")
 def em(
     e_step: Callable[[Array], Any],
     m_step: Callable[[Any], ArrayLike],
@@ -52,17 +54,18 @@ def em(
     """
 
     def step(parameters: Array) -> Step[Array]:
-        objective = -float(log_likelihood(parameters.copy())) if log_likelihood else 0
+        objective = 0.0
+        if log_likelihood:
+            objective = -float(returned(log_likelihood(parameters.copy()), "log_likelihood", ()))
         if not np.isfinite(objective):
             raise ValueError(f"The log-likelihood is {-objective} at {parameters}.")
         return Step(
             checked_like(m_step(e_step(parameters.copy())), parameters, "m_step"), objective
         )
 
-    first, leaps = (
-        np.array(as_real(start, "start"), np.float64),
-        accelerate and bool(log_likelihood),
-    )
+    check_functions(e_step=e_step, m_step=m_step)
+    check_functions(log_likelihood=log_likelihood, optional=True)
+    first, leaps = finite_array(start, "start").copy(), accelerate and bool(log_likelihood)
     run = iterate(step, first, name="em", tol=tol, chart=ARRAYS, accelerate=leaps, **options)
     report = run.report if log_likelihood else run.report | {"history": np.zeros(0)}
     return EMResult(parameters=run.after[()], **report)

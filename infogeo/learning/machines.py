@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from infogeo._checks import Array, as_real, check_choice, count
+from infogeo._checks import Array, as_real, check_choice, count, generator
 from infogeo._iteration import Options, Report
 from infogeo._labels import Labels, match_labels, only
 from infogeo.families import MultivariateNormal, Normal
@@ -74,7 +74,7 @@ class Machine(Report):
 
     def generate(self, n: int, rng: Any = None) -> Array:
         """New rows, drawn from the generator."""
-        return self.pair.generate(self.ying, count(n, "n", 0), np.random.default_rng(rng))
+        return self.pair.generate(self.ying, count(n, "n", 0), generator(rng))
 
     def denoise(self, X: ArrayLike) -> Array:
         """What the generator makes, without its noise, of what is recognised."""
@@ -103,7 +103,7 @@ def ying_yang(
     if not isinstance(pair, Pair):
         raise TypeError(f"pair is {pair!r}, but must be a Pair, such as LinearGaussian(2).")
     pair = copy.copy(pair)
-    start = pair.start(np.asarray(as_real(X, "X"), np.float64), np.random.default_rng(rng))
+    start = pair.start(np.asarray(as_real(X, "X"), np.float64), generator(rng))
     found = alternating_minimization(
         pair.divergence,
         start,
@@ -199,15 +199,13 @@ class SoftmaxMixture(Pair):
         self, family: Any, n_components: int, recognizer: Literal["linear", "free"] = "linear"
     ) -> None:
         check_choice(recognizer, "recognizer", "linear", "free")
-        self.family, self.k, self.is_free = (
-            family,
-            count(n_components, "n_components"),
-            recognizer == "free",
-        )
+        self.family, self.k = family, count(n_components, "n_components")
+        self.is_free = recognizer == "free"
 
     def start(self, X: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         REAL.check(X, "X")
         self.data = Data.to_fit(X, self.family, None)
+        count(self.k, "n_components", most=len(X))
         sample = sample_for(self.data, self.k, rng)
         self.rules = rules_for(sample, 1e-6, False)
         (self.first,) = starts(sample, self.rules, self.k, 1, rng)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, check_choice, count, real_parameter
+from infogeo._checks import Array, check_choice, count, generator, real_parameter
 from infogeo._iteration import Options, Report, iterate
 from infogeo._labels import UNLABELLED, Labels, match_labels
 from infogeo.families import bayes
@@ -35,9 +35,7 @@ def read_level(regularization: float) -> float:
 
 def published(model: Model, single: bool, tied: bool, labels: Labels = UNLABELLED) -> FittedMixture:
     weights = model.weights.astype(np.float32 if single else np.float64)
-    components = model.components[...]._published(single)
-    components._labels = labels
-    return FittedMixture(weights, components, tied)
+    return FittedMixture(weights, model.components[...]._published(single, labels), tied)
 
 
 def run_em(
@@ -121,7 +119,7 @@ def fit_mixture(
     k, attempts, rng = (
         count(n_components, "n_components"),
         count(n_init, "n_init"),
-        np.random.default_rng(rng),
+        generator(rng),
     )
     data, hard = Data.to_fit(X, family, sample_weight), assignment == "hard"
     if k > np.count_nonzero(data.weights):

@@ -8,11 +8,17 @@ from numpy.typing import ArrayLike
 from scipy.optimize import OptimizeResult
 from scipy.sparse.linalg import LinearOperator, cg
 
-from infogeo._checks import Array, as_real, real_parameter
+from infogeo._checks import (
+    Array,
+    as_real,
+    check_functions,
+    positive_number,
+    real_parameter,
+    returned,
+)
 from infogeo._iteration import Options, Step, iterate
 from infogeo.families import Distribution
 from infogeo.families.domains import NON_NEGATIVE, finite_array
-from infogeo.families.fields import positive_number
 from infogeo.fisher_rao._charts import coordinates, members_at
 from infogeo.manifolds.base import BregmanManifold
 
@@ -46,10 +52,7 @@ def _preconditioned(metric: Any, metric_times: Any, damping: float) -> Mover:
             product = LinearOperator(shape, lambda v: metric_times(x, v) + damping * v, dtype=float)
             direction = cg(product, gradient, rtol=1e-8)[0]
         else:
-            if np.shape(matrix := metric(x)) != (len(x), len(x)):
-                raise ValueError(
-                    f"metric gave the shape {np.shape(matrix)}, but must give a matrix."
-                )
+            matrix = returned(metric(x), "metric", (len(x), len(x)))
             try:
                 direction = np.linalg.solve(matrix + damping * np.eye(len(x)), gradient)
             except np.linalg.LinAlgError:
@@ -98,6 +101,10 @@ def natural_gradient_descent(
     ... ).x.rate.round(8)
     np.float64(3.0)
     """
+    check_functions(fun=fun, jac=jac)
+    check_functions(metric=metric, metric_times=metric_times, optional=True)
+    if not isinstance(manifold, BregmanManifold | None):
+        raise TypeError(f"manifold is {manifold!r}, but must be one of infogeo.manifolds.")
     longest, is_member = positive_number(step, "step"), isinstance(x0, Distribution)
     NON_NEGATIVE.check(np.asarray(real_parameter(damping, "damping")), "damping")
     if is_member + sum(each is not None for each in (manifold, metric, metric_times)) != 1:
@@ -116,7 +123,7 @@ def natural_gradient_descent(
 
     def value(x: Array) -> float:
         calls["nfev"] += 1
-        return float(fun(point(x)))
+        return float(returned(fun(point(x)), "fun", ()))
 
     def slope(x: Array) -> Array:
         calls["njev"] += 1

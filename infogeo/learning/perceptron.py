@@ -8,9 +8,8 @@ import numpy as np
 from scipy import linalg
 
 from infogeo._blas import one_blas_thread
-from infogeo._checks import Array, check_choice, count, real_parameter
+from infogeo._checks import Array, check_choice, count, positive_number, real_parameter
 from infogeo.families.domains import NON_NEGATIVE
-from infogeo.families.fields import positive_number
 from infogeo.log_sum_exp import log_softmax
 
 _MOMENTUM = 0.9
@@ -26,7 +25,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice(self.fisher, "fisher", "auto", "exact", "layers")
-        positive_number(self.learning_rate, "learning_rate")
+        if positive_number(self.learning_rate, "learning_rate") > 1e6:
+            raise ValueError(f"learning_rate is {self.learning_rate}, but must be at most 1e6.")
         if self.damping is not None:
             positive_number(self.damping, "damping")
         NON_NEGATIVE.check(np.asarray(real_parameter(self.alpha, "alpha")), "alpha")

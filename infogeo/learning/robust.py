@@ -137,7 +137,7 @@ def robust_fit(
     power = real_parameter(beta, "beta") - (convention == "nmf")
     if not 0 <= power <= 10:
         raise ValueError(f"beta is {beta}, but on Amari's scale must be from 0 to 10.")
-    match_labels("no,n" if np.ndim(x) > 1 else "n,n", x=x, sample_weight=sample_weight)
+    match_labels("n...,n", x=x, sample_weight=sample_weight)
     given = as_real(x, "x")
     family = as_family(family, "family")._for_data(given)
     is_normal, blank = family.kind in (Normal, MultivariateNormal), family._blank
@@ -145,13 +145,10 @@ def robust_fit(
         raise ValueError(
             "robust_fit takes one number for each observation, or a row for a multivariate normal."
         )
-    data, weights = (
-        np.asarray(blank._data(given), np.float64),
-        read_weights(sample_weight, len(given)),
-    )
-    single = gives_single((x, given))
+    data = np.asarray(blank._data(given), np.float64)
+    weights, single = read_weights(sample_weight, len(given)), gives_single((x, given))
     if power == 0:
-        member = family.fit(data, weights)._published(single)
+        member = family.fit(data, sample_weight)._published(single)
         return RobustFit(
             member=member,
             weights=np.ones(len(data)),

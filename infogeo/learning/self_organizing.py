@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, as_real, count
+from infogeo._checks import Array, as_real, count, generator, positive_number
 from infogeo._labels import Labels, match_labels, only
-from infogeo.families.domains import REAL, UNIT_INTERVAL
-from infogeo.families.fields import positive_number
+from infogeo.families.domains import MODERATE, UNIT_INTERVAL
 from infogeo.learning._rows import check_columns
 
 
@@ -42,13 +41,13 @@ def self_organize(
     Each unit settles on a field of rows whose product with the field's mean exceeds `selectivity`.
     For rows of length 1, a selectivity nearer to 1 narrows the fields.
     """
-    rows, rng = np.asarray(as_real(X, "X"), np.float64), np.random.default_rng(rng)
+    rows, rng = np.asarray(as_real(X, "X"), np.float64), generator(rng)
     if rows.ndim != 2 or not rows.size:
         raise ValueError(f"X has shape {rows.shape}, but must have a row for each observation.")
-    REAL.check(rows, "X")
+    MODERATE.check(rows, "X")
     UNIT_INTERVAL.check(np.asarray(positive_number(rate, "rate")), "rate")
     weights = rows[rng.integers(len(rows), size=count(units, "units"))]
-    thresholds = np.full(len(weights), positive_number(selectivity, "selectivity"))
+    thresholds = np.full(len(weights), selectivity := positive_number(selectivity, "selectivity"))
     for x in rows[rng.integers(len(rows), size=count(steps, "steps"))]:
         fired = weights @ x > thresholds
         weights += rate * (np.outer(fired, x) - weights)

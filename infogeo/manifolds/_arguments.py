@@ -11,64 +11,15 @@ from infogeo._checks import (
     OutsideDomain,
     Result,
     as_real,
-    check_non_negative,
+    batch_shape,
+    broadcast_batches,
     entry,
     first_true,
     gives_single,
-    real_parameter,
+    refuse_unless,
 )
+from infogeo._labels import PLAIN, match_labels
 from infogeo.manifolds.potential import Potential
-
-
-def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:
-    """Name the first element of a batch that is not valid."""
-    if not np.all(valid):
-        index = first_true(~np.asarray(valid))
-        found = np.array2string(np.asarray(x[index]), separator=", ", threshold=8).replace("\n", "")
-        raise ValueError(f"{entry(name, index)} is {found}, but must {requirement}.") from None
-
-
-def non_negative(x: Array, name: str) -> Array:
-    if x.min(initial=0) < 0:
-        check_non_negative(**{name: x})
-    return x
-
-
-def tolerance(value: float, name: str) -> float:
-    if not real_parameter(value, name) >= 0:
-        raise ValueError(f"{name} is {value}, but must be at least 0.")
-    return float(value)
-
-
-def check_functions(*, optional: bool = False, **given: Any) -> None:
-    for name, function in given.items():
-        if not (callable(function) or (optional and function is None)):
-            raise TypeError(f"{name} is {function!r}, but must be a function.")
-
-
-def returned(result: Any, name: str, shape: tuple[int, ...]) -> Array:
-    """What a user's function gave, which must be real numbers of this shape."""
-    array = as_real(result, f"The result of {name}")
-    if array.shape != shape:
-        raise ValueError(f"{name} must return the shape {shape} here, but gave {array.shape}.")
-    return np.asarray(array, np.float64)
-
-
-def batch_shape(x: Array, name: str, last: tuple[int, ...]) -> tuple[int, ...]:
-    """The axes before the last ones, which must be these."""
-    leading = x.ndim - len(last)
-    if leading < 0 or x.shape[leading:] != last:
-        wanted = ", ".join(["...", *map(str, last)])
-        raise ValueError(f"{name} has shape {x.shape}, but must have shape ({wanted}).")
-    return x.shape[:leading]
-
-
-def broadcast_batches(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
-    try:
-        return np.broadcast_shapes(*batches.values())
-    except ValueError:
-        shapes = ", ".join(f"{name} {shape}" for name, shape in batches.items())
-        raise ValueError(f"The batch shapes do not broadcast together: {shapes}.") from None
 
 
 def confirm(potential: Potential, *points: Array) -> None:
@@ -83,6 +34,10 @@ def compute(function: Callable[..., Array], **arguments: tuple[ArrayLike, Any]) 
     Each argument comes with what it is: a point of a `Potential`, or else finite numbers with a
     tuple of last axes.
     """
+    if not PLAIN.issuperset([type(value) for value, _ in arguments.values()]):
+        kinds = [kind for _, kind in arguments.values()]
+        letters = ["..." + ("o" if isinstance(k, Potential) else "no"[2 - len(k) :]) for k in kinds]
+        match_labels(",".join(letters), **{name: pair[0] for name, pair in arguments.items()})
     given = {name: (value, as_real(value, name)) for name, (value, _) in arguments.items()}
     arrays = {name: np.asarray(array, np.float64) for name, (_, array) in given.items()}
     batches = {}

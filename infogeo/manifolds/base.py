@@ -5,14 +5,17 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real, check_choice, count
-from infogeo.manifolds._arguments import (
+from infogeo._checks import (
+    Array,
+    Result,
+    as_real,
     batch_shape,
+    check_choice,
     check_functions,
-    compute,
-    confirm,
+    count,
     refuse_unless,
 )
+from infogeo.manifolds._arguments import compute, confirm
 from infogeo.manifolds.numerical import Conjugate, Function, Given
 from infogeo.manifolds.potential import DirectSum, Potential, between, dot, times
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, as_real, first_true
+from infogeo._checks import Array, as_real, first_true, tolerance
 from infogeo._differences import jacobian
-from infogeo.manifolds._arguments import tolerance
 from infogeo.manifolds.base import BregmanManifold
 
 

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import _matrices
-from infogeo._checks import Array, OutsideDomain, Result, count
+from infogeo._checks import Array, OutsideDomain, Result, count, refuse_unless
 from infogeo._matrices import pack, unpack
 from infogeo.divergences._compiled import log_ratio
 from infogeo.divergences.functions import kl_divergence
-from infogeo.manifolds._arguments import compute, refuse_unless
+from infogeo.manifolds._arguments import compute
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import Potential, after_rounding
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real, count
+from infogeo._checks import Array, Result, as_real, count, non_negative, refuse_unless
+from infogeo._labels import match_labels
 from infogeo.divergences._compiled import log_ratio, sum_kernel
 from infogeo.divergences.alpha_beta import (
     AlphaDivergence,
@@ -17,7 +18,7 @@ from infogeo.divergences.alpha_beta import (
 )
 from infogeo.divergences.base import Divergence
 from infogeo.log_sum_exp import logsumexp
-from infogeo.manifolds._arguments import compute, non_negative, refuse_unless
+from infogeo.manifolds._arguments import compute
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import (
     EPS,
@@ -240,7 +241,8 @@ class AlphaMeasures(_Measures):
                 non_negative(z, "z"), shares / shares.sum(-1)[..., None], normalize
             )
 
-        even = np.ones(shape[-2], np.float32) if weights is None else weights
+        even = np.ones(shape[-2], np.float32) if weights is None else as_real(weights, "weights")
+        match_labels("...no,...n", z=z, weights=weights)
         return compute(average, z=(z, (shape[-2], self.dim)), weights=(even, (shape[-2],)))
 
     def interpolate(

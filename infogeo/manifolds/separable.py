@@ -5,8 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real, count, real_parameter
-from infogeo.manifolds._arguments import check_functions, compute, refuse_unless, returned
+from infogeo._checks import (
+    Array,
+    Result,
+    as_real,
+    check_functions,
+    count,
+    real_parameter,
+    refuse_unless,
+    returned,
+)
+from infogeo.manifolds._arguments import compute
 from infogeo.manifolds.base import BregmanManifold, Coordinates
 from infogeo.manifolds.numerical import Conjugate, Function, Given
 from infogeo.manifolds.potential import Copies

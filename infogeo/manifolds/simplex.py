@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, count
+from infogeo._checks import Array, Result, count, non_negative, refuse_unless
 from infogeo.divergences._compiled import log_ratio
 from infogeo.divergences._totals import check_probabilities
 from infogeo.divergences.functions import kl_divergence
 from infogeo.log_sum_exp import log_softmax, logit_plus, logsumexp_plus, softmax, softmax_plus
-from infogeo.manifolds._arguments import compute, non_negative, refuse_unless
+from infogeo.manifolds._arguments import compute
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import (
     EPS,

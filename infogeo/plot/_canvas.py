@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
-from infogeo._checks import Array
-from infogeo.manifolds._arguments import refuse_unless
+from infogeo._checks import Array, refuse_unless
 from infogeo.plot._axes import current, styled
 from infogeo.plot._chart import CORNERS, Chart
 

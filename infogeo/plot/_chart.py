@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from infogeo._checks import Argument, Array, as_real, check_choice
+from infogeo._checks import Argument, Array, as_real, check_choice, refuse_unless
 from infogeo.families import (
     Categorical,
     Distribution,
@@ -21,7 +21,6 @@ from infogeo.families.mixture import as_member, is_list_of_members
 from infogeo.fisher_rao import information
 from infogeo.fisher_rao._charts import dimension, from_usual, usual_coordinates
 from infogeo.manifolds import BregmanManifold, Simplex, numerical
-from infogeo.manifolds._arguments import refuse_unless
 from infogeo.manifolds._domain import inside
 from infogeo.manifolds.potential import Copies, DirectSum, Potential
 from infogeo.projections._space import Points, Side

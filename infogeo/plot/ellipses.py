@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from infogeo._checks import Array
-from infogeo.families.fields import positive_number
-from infogeo.manifolds._arguments import refuse_unless
+from infogeo._checks import Array, positive_number, refuse_unless
 from infogeo.plot._canvas import Canvas
 from infogeo.plot._chart import CORNERS
 

@@ -10,9 +10,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from infogeo import projections
-from infogeo._checks import Argument, Array, as_real
+from infogeo._checks import Argument, Array, as_real, broadcast_batches
 from infogeo.families.domains import POSITIVE
-from infogeo.manifolds._arguments import broadcast_batches
 from infogeo.plot._canvas import Canvas
 from infogeo.plot._chart import is_searched
 from infogeo.plot._flat import ball_outline, cell_outline, crossing, line

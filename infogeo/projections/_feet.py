@@ -5,13 +5,12 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from infogeo._checks import Array
+from infogeo._checks import Array, broadcast_batches
 from infogeo._descent import Local, Minimum, descend
 from infogeo._differences import jacobian, safe_steps
 from infogeo._iteration import Options
 from infogeo._matrices import symmetrized
 from infogeo._quadratic import bounded_step
-from infogeo.manifolds._arguments import broadcast_batches
 from infogeo.manifolds._domain import stand_in, where_inside
 from infogeo.manifolds.potential import EPS, Potential, dot, minus, times
 from infogeo.projections._space import Side

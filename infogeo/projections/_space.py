@@ -6,7 +6,18 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from infogeo._checks import Argument, Array, Result, as_real, check_choice, gives_single
+from infogeo._cached import cached_property
+from infogeo._checks import (
+    Argument,
+    Array,
+    Result,
+    as_real,
+    batch_shape,
+    check_choice,
+    gives_single,
+    refuse_unless,
+)
+from infogeo._labels import match_labels
 from infogeo.families import (
     Categorical,
     DiagonalNormal,
@@ -16,8 +27,6 @@ from infogeo.families import (
     Normal,
 )
 from infogeo.families.flat import DuallyFlat
-from infogeo.graphical._cached import cached_property
-from infogeo.manifolds._arguments import batch_shape, refuse_unless
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import TINY, Potential
 
@@ -50,7 +59,7 @@ class Points:
 
     @np.errstate(all="ignore")
     def __init__(self, given: Any, manifold: BregmanManifold | None, name: str) -> None:
-        self.name, self.members = name, None
+        self.name, self.members, self._labels = name, None, match_labels("...o", **{name: given})
         if isinstance(given, DuallyFlat) and manifold is None:
             self.members, self.manifold = given._wide, given.family.manifold
             self.theta, self.single = np.asarray(given._wide.natural), given._is_single()
@@ -67,10 +76,12 @@ class Points:
         self.theta = np.asarray(array, np.float64)
         refuse_unless(manifold.contains(self.theta), array, name, manifold.primal.requirement)
 
-    def alike(self, given: Any, name: str) -> "Points":
+    def alike(self, given: Any, name: str, is_paired: bool = False) -> "Points":
         if self.members is not None:
             self.members._check_family(given, name)
-        return Points(given, self.manifold if self.members is None else None, name)
+        other = Points(given, self.manifold if self.members is None else None, name)
+        match_labels("...o,...o" if is_paired else "o,o", **{f"the {self.name}": self, name: other})
+        return other
 
     @cached_property
     def eta(self) -> Array:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, gives_single
 from infogeo._iteration import Options
+from infogeo._labels import match_labels
 from infogeo.divergences.alpha_beta import AlphaDivergence, Convention
 from infogeo.families.domains import NON_NEGATIVE, SIMPLEX
 from infogeo.manifolds.measures import AlphaMeasures
@@ -109,6 +110,7 @@ def alpha_projection(
     array([0.35, 0.3 , 0.35])
     """
     given, divergence = as_real(p, "p"), AlphaDivergence(alpha, convention)
+    match_labels("...o,o", p=p, onto=onto)
     if not given.ndim:
         raise ValueError("p must have its masses along a last axis.")
     (SIMPLEX if simplex else NON_NEGATIVE).check(given, "p")

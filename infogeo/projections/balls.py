@@ -7,14 +7,22 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Argument, Array, Result, as_real
+from infogeo._checks import (
+    Argument,
+    Array,
+    Result,
+    as_real,
+    broadcast_batches,
+    refuse_unless,
+    tolerance,
+)
 from infogeo._iteration import Options, Report, Step, iterate
+from infogeo._labels import match_labels
 from infogeo._quadratic import bounded_step
 from infogeo.families import Categorical
 from infogeo.families._batch import by_rows
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.families.fields import frozen
-from infogeo.manifolds._arguments import broadcast_batches, refuse_unless, tolerance
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.measures import BetaMeasures
 from infogeo.manifolds.potential import between, dot, minus
@@ -49,6 +57,7 @@ class Ball(Set):
             self._centre.like(self._centre.theta),
             frozen(as_real(radius, "radius"))[()],
         )
+        match_labels("...,...", centre=self._centre, radius=radius)
         NON_NEGATIVE.check(np.asarray(self.radius), "radius")
         broadcast_batches({"centre": self._centre.theta.shape[:-1], "radius": self.radius.shape})
         self._describe("natural" if self._side.is_natural else "expectation", self._side.own.dim)
@@ -56,7 +65,7 @@ class Ball(Set):
     def contains(self, points: Any) -> Result:
         """Whether each point is in the ball."""
         return (
-            _divergences(self._centre.alike(points, "points"), self._centre, self.argument)
+            _divergences(self._centre.alike(points, "points", True), self._centre, self.argument)
             <= self.radius
         )[()]
 
@@ -112,7 +121,7 @@ def bisector(
     The bisector itself is the `boundary` of this half-space.
     """
     near = Points(first, manifold, "first")
-    far, side = near.alike(second, "second"), near.side(argument)
+    far, side = near.alike(second, "second", True), near.side(argument)
     broadcast_batches({"first": near.theta.shape[:-1], "second": far.theta.shape[:-1]})
     normal = minus(far.dual(side), near.dual(side))
     bound = dot(normal, near.own(side)) + _divergences(near, far, argument)
@@ -139,10 +148,17 @@ def voronoi_cells(
     )
 
     def nearest(rows: Array) -> Array:
-        values = _divergences(located.alike(flat[rows], "points"), fixed, argument)
-        return np.where(values.min(axis=-1) < np.inf, values.argmin(axis=-1), -1)
+        if fixed.members is None:
+            values = _divergences(located.alike(flat[rows], "points"), fixed, argument)
+        elif argument == "first":
+            values = flat[rows[:, 0]].pairwise_kl(fixed.members)
+        else:
+            values = fixed.members.pairwise_kl(flat[rows[:, 0]]).T
+        best = values.argmin(axis=-1)
+        return np.where(values[np.arange(len(best)), best] < np.inf, best, -1)
 
-    return by_rows(nearest, fixed.theta.size, np.arange(len(flat)).reshape(*shape, 1))[()]
+    cost = fixed.theta.size if fixed.members is None else len(fixed.theta) // 4 + 1
+    return by_rows(nearest, cost, np.arange(len(flat)).reshape(*shape, 1))[()]
 
 
 @dataclass(frozen=True, kw_only=True)

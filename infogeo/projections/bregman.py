@@ -5,9 +5,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from infogeo._checks import Argument, Array, Result, entry, first_true
+from infogeo._checks import Argument, Array, Result, entry, first_true, refuse_unless
 from infogeo._iteration import Options, Report, check_options, warn
-from infogeo.manifolds._arguments import refuse_unless
+from infogeo._labels import match_labels
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.projections._feet import Foot
 from infogeo.projections._space import Points, Side
@@ -67,6 +67,8 @@ def _project(
     points: Points, onto: Set, argument: Argument, **options: Unpack[Options]
 ) -> Projection:
     side = points.side(argument)
+    if points.members is None:
+        match_labels("o,o", point=points, onto=onto)
     foot = find_foot(side, points.dual(side), onto, **options)
     theta = foot.x if side.is_natural else foot.y
     divergence = points.divergence_from(theta, argument)

@@ -6,16 +6,26 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Argument, Array, Result, as_real, check_choice, real_parameter
+from infogeo._checks import (
+    Argument,
+    Array,
+    Result,
+    as_real,
+    batch_shape,
+    broadcast_batches,
+    check_choice,
+    real_parameter,
+    refuse_unless,
+)
 from infogeo._descent import Local, descend
 from infogeo._iteration import ARRAYS, Options, Report, Step, check_options, iterate, warn
+from infogeo._labels import match_labels
 from infogeo._matrices import symmetrized
 from infogeo.families.categorical import Categorical
 from infogeo.families.distribution import Distribution
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.mixture import as_member, is_list_of_members
-from infogeo.manifolds._arguments import batch_shape, broadcast_batches, refuse_unless
 from infogeo.manifolds._domain import where_inside
 from infogeo.manifolds.base import BregmanManifold, Flat
 from infogeo.manifolds.potential import Potential, between, dot
@@ -29,6 +39,8 @@ _EXACT: dict[str, Any] = {"converged": True, "n_iter": 0, "residual": 0.0, "hist
 
 @dataclass(frozen=True, kw_only=True)
 class Centroid(Report):
+    """A centroid, and how the search for it ended."""
+
     #: In the form in which the points were given.
     point: Any
     #: The weighted mean of its divergences to the points.
@@ -56,6 +68,10 @@ def _mean(x: Array, shares: Array) -> Array:
 
 def _pooled(members: Any, shares: Array, argument: Argument) -> Any:
     """By pairs, in the family's own stable forms: neither θ nor η keeps digits far from 0."""
+    if argument == "second" and isinstance(members, Categorical):
+        return members._with(
+            probabilities=(shares[..., None, :] @ members.probabilities)[..., 0, :]
+        )
     members = members._flat(shares.shape)[np.arange(shares.size).reshape(shares.shape)]
     while (count := shares.shape[-1]) > 1:
         first, second = np.arange(0, count, 2), np.minimum(np.arange(1, count + 1, 2), count - 1)
@@ -183,6 +199,7 @@ def centroid(
         raise ValueError(f"skew is {skew}, but must be above 0 and below 1.")
     given = points if manifold is not None else as_member(points, "points")
     check_options(options)
+    match_labels("...o,...", points=given, weights=weights)
     by_outcome = isinstance(given, Categorical) and divergence != "jensen"
     moved_back: Any
     given, moved_back = (given, lambda point: point) if by_outcome else recentred(given)

@@ -7,13 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from infogeo._checks import Array, Result, as_real, entry, first_true, gives_single
+from infogeo._checks import (
+    Array,
+    Result,
+    as_real,
+    entry,
+    first_true,
+    gives_single,
+    refuse_unless,
+    tolerance,
+)
 from infogeo._iteration import Options, Report
+from infogeo._labels import match_labels
 from infogeo._tilting import Newton, Tilting, Unreachable
 from infogeo.divergences.functions import kl_divergence
 from infogeo.families.domains import NON_NEGATIVE, REAL
 from infogeo.log_sum_exp import softmax
-from infogeo.manifolds._arguments import refuse_unless, tolerance
 from infogeo.manifolds.potential import EPS
 
 _MOST_CONSTRAINTS = 10_000
@@ -183,6 +192,8 @@ def maximum_entropy(
     array([0.0544, 0.0788, 0.1142, 0.1654, 0.2398, 0.3475])
     """
     matrix = _read_features(features)
+    given = {"targets": targets, "lower": lower, "upper": upper, "prior": prior}
+    match_labels(f"{'no' if matrix.shape[1] > 1 else 'n...'},o,o,o,n", features=features, **given)
     bounds = _read_bounds(targets, lower, upper, matrix.shape[1])
     base = _read_prior(prior, matrix.shape[0])
     rough = gives_single(*[(x, as_real(x, "")) for x in (targets, lower, upper) if x is not None])

@@ -5,11 +5,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._descent import descend
 from infogeo._iteration import ARRAYS, Options, Step, iterate
 from infogeo.families.exponential import joined
-from infogeo.graphical._cached import cached_property
 from infogeo.manifolds.potential import EPS, dot, minus
 from infogeo.projections._feet import Bounded, Foot, misses
 from infogeo.projections._space import Side

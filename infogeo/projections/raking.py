@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, Result, as_real, entry, first_true
 from infogeo._iteration import Options, Report
+from infogeo._labels import match_labels
 from infogeo.divergences.functions import kl_divergence
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.projections._scaling import Impossible, Scaling, default_tolerance
@@ -43,6 +44,12 @@ def _read_margin(key: Any, given: ArrayLike, shape: tuple[int, ...]) -> Array:
     NON_NEGATIVE.check(margin, name)
     kept = [length if axis in axes else 1 for axis, length in enumerate(shape)]
     return margin.transpose(np.argsort(axes)).reshape(kept)
+
+
+def _match_labels(table: ArrayLike, margins: Mapping[Any, ArrayLike], ndim: int) -> None:
+    axes = [range(ndim), *[normalize_axis_tuple(key, ndim) for key in margins]]
+    letters = ",".join("".join(chr(ord("A") + axis) for axis in own) for own in axes)
+    match_labels(letters, table=table, **{f"margins[{k!r}]": sums for k, sums in margins.items()})
 
 
 def _cell(flags: Array) -> str:
@@ -99,6 +106,7 @@ def rake(
     if not isinstance(margins, Mapping) or not margins:
         raise TypeError("margins must be a dict from axes to sums, such as {(0,): row_sums}.")
     read = {key: _read_margin(key, margin, given.shape) for key, margin in margins.items()}
+    _match_labels(table, margins, given.ndim)
     tol = default_tolerance(tol, read.values())
     read = {key: margin.astype(np.float64) for key, margin in read.items()}
     _refuse_disagreement(read, tol)

@@ -8,19 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import qr
 
-from infogeo._checks import Array, as_real, check_choice
-from infogeo._descent import descend
-from infogeo._iteration import Options
-from infogeo._matrices import diagonal
-from infogeo.families.domains import REAL
-from infogeo.families.fields import frozen
-from infogeo.graphical._cached import cached_property
-from infogeo.manifolds._arguments import (
+from infogeo._cached import cached_property
+from infogeo._checks import (
+    Array,
+    as_real,
     batch_shape,
     broadcast_batches,
+    check_choice,
     check_functions,
     refuse_unless,
 )
+from infogeo._descent import descend
+from infogeo._iteration import Options
+from infogeo._labels import match_labels
+from infogeo._matrices import diagonal
+from infogeo.families.domains import REAL
+from infogeo.families.fields import frozen
 from infogeo.manifolds._domain import inside, where_inside
 from infogeo.manifolds.potential import dot
 from infogeo.projections._feet import Along, Foot, OnModel, gradient_where, misses
@@ -172,6 +175,8 @@ class Affine(_Flat):
 
     def __init__(self, matrix: ArrayLike, values: ArrayLike, coordinates: Coordinates) -> None:
         normals, targets = _finite(matrix, "matrix", 2), _finite(values, "values", 1, True)
+        letters = "...mo,...m" if np.ndim(matrix) > 1 else "o,"
+        self._labels = match_labels(letters, matrix=matrix, values=values)
         batch = batch_shape(targets, "values", normals.shape[-2:-1])
         broadcast_batches({"matrix": normals.shape[:-2], "values": batch})
         self._describe(coordinates, normals.shape[-1])
@@ -214,6 +219,8 @@ class Span(_Flat):
 
     def __init__(self, origin: ArrayLike, directions: ArrayLike, coordinates: Coordinates) -> None:
         self.origin, given = _finite(origin, "origin", 1), _finite(directions, "directions", 2)
+        letters = "...o,mo" if np.ndim(directions) > 1 else "...o,o"
+        self._labels = match_labels(letters, origin=origin, directions=directions)
         if given.ndim > 2 or given.shape[1] != self.origin.shape[-1]:
             raise ValueError(
                 f"directions has shape {given.shape}, but needs rows like the origin's."
@@ -242,6 +249,7 @@ class HalfSpace(Set):
 
     def __init__(self, normal: ArrayLike, bound: ArrayLike, coordinates: Coordinates) -> None:
         self.normal, self.bound = _finite(normal, "normal", 1), _finite(bound, "bound", 0, True)
+        self._labels = match_labels("...o,...", normal=normal, bound=bound)
         refuse_unless(self.normal.any(axis=-1), self.normal, "normal", "not be zero")
         broadcast_batches({"normal": self.normal.shape[:-1], "bound": self.bound.shape})
         self._describe(coordinates, self.normal.shape[-1])

@@ -6,12 +6,11 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, Result, as_real
+from infogeo._checks import Array, Result, as_real, positive_number, refuse_unless
 from infogeo._iteration import Options, Report
+from infogeo._labels import match_labels
 from infogeo._variants import core
 from infogeo.families.domains import NON_NEGATIVE, REAL
-from infogeo.families.fields import positive_number
-from infogeo.manifolds._arguments import refuse_unless
 from infogeo.projections import _annealing
 from infogeo.projections._scaling import Impossible, Scaling, default_tolerance
 
@@ -76,6 +75,7 @@ def sinkhorn(
     >>> ig.projections.sinkhorn([0, 1], [0.5, 0.5], [[1, 2], [2, 1]], 0.001).cost.round(12)
     np.float64(1.5)
     """
+    match_labels("i,j,ij", a=a, b=b, cost=cost)
     costs = as_real(cost, "cost")
     if costs.ndim != 2 or not costs.size:
         raise ValueError(f"cost has shape {costs.shape}, but must be a matrix.")

@@ -15,4 +15,4 @@ else:
         def __get__(self, instance: object, owner: type | None = None) -> object:
             if instance is None:
                 return self
-            return vars(instance).setdefault(self.attrname, self.func(instance))
+            return instance.__dict__.setdefault(self.attrname, self.func(instance))
