@@ -7,11 +7,18 @@ project(
 
 python = import('python').find_installation(pure: false)
 compiler = meson.get_compiler('c')
+if compiler.get_argument_syntax() != 'gcc'
+  error('infogeo needs GCC or Clang. On Windows, install LLVM and set CC=clang.')
+endif
 numpy = dependency('numpy')
 libm = compiler.find_library('m', required: false)
+checked = get_option('checked')
 
 # Directives go on the command line, because a .pxd does not inherit those of its .pyx.
-cython_args = ['-3', '-X', 'cdivision=True,boundscheck=False,wraparound=False,auto_pickle=False']
+cython_args = [
+  '-3', '-X', 'cdivision=True,wraparound=False,auto_pickle=False',
+  '-X', 'boundscheck=' + checked.to_string('True', 'False'),
+]
 
 # Spelt out, so that a user's CFLAGS cannot cost the vectorisation. None changes a result,
 # except that contraction into fused multiply-adds may move the last bit.
@@ -22,13 +29,20 @@ c_args = ['-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION'] + compiler.get_supporte
 )
 
 variants = {'baseline': []}
-if host_machine.cpu_family() == 'x86_64'
+if checked  # every variant reads and writes the same memory, so one will do
+  sanitizers = ['-fsanitize=address,undefined,float-cast-overflow', '-fno-sanitize-recover=all']
+  variants = {'baseline': sanitizers + ['-O1', '-g', '-fno-omit-frame-pointer']}
+  add_project_link_arguments(sanitizers, language: 'c')
+elif host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
   avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512']
   variants += {'avx2': avx2, 'avx512': avx2 + avx512}
+  clang_on_windows = compiler.get_id() == 'clang' and host_machine.system() == 'windows'
   python.extension_module(
     'cpu', '_core/cpu.pyx',
     cython_args: cython_args + ['--module-name', 'infogeo._core.cpu'],
+    # Clang keeps __builtin_cpu_supports in a library that it does not link on Windows unasked.
+    link_args: clang_on_windows ? ['--rtlib=compiler-rt'] : [],
     limited_api: '3.11', install: true, subdir: 'infogeo/_core',
   )
 endif
@@ -59,6 +73,10 @@ foreach variant, flags : variants
       c_args: c_args + flags + recipe[2] + ['-DCYTHON_INLINE=inline __attribute__((always_inline))'],
       dependencies: [numpy, libm],
       limited_api: '3.11', install: true, subdir: 'infogeo/_core',
+    )
+    install_data(
+      'infogeo/_core' / recipe[0].replace('.pyx', '.pyi'), rename: name + '.pyi',
+      install_dir: python.get_install_dir() / 'infogeo/_core', install_tag: 'python-runtime',
     )
   endforeach
 endforeach

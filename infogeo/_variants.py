@@ -3,12 +3,15 @@
 import importlib
 import importlib.util
 import os
-from collections.abc import Callable
-from typing import Any, Protocol
-
-from infogeo._checks import Array
+from typing import TYPE_CHECKING
 
 OVERRIDE = "INFOGEO_INSTRUCTION_SET"
+MODULES = {
+    "single": "arrays_{}_float32",
+    "double": "arrays_{}_float64",
+    "batches": "batches_{}",
+    "graphs": "graphs_{}",
+}
 
 
 def _is_built(module: str) -> bool:
@@ -26,36 +29,8 @@ def supported() -> list[str]:
     return [*importlib.import_module("infogeo._core.cpu").vector_extensions(), "baseline"]
 
 
-class Kernel(Protocol):
-    """A function of rows that broadcasts. `_core/rows.pxi` describes it."""
-
-    def __call__(self, *arrays: Any, table: Array | None = None) -> Array: ...
-
-    def summed(self, *arrays: Any) -> Array: ...
-
-
-class Kernels(Protocol):
-    sum_products: Callable[..., Array]
-    tilted_sums: Callable[..., tuple[float, Array]]
-    column_extremes: Callable[..., tuple[Array, Array]]
-    normal_statistics: Callable[..., None]
-    respond: Callable[..., float]
-    best_centres: Callable[..., None]
-    sum_by_label: Callable[..., Array]
-    sampled_products: Callable[..., Array]
-    beta_ratios: Callable[..., None]
-
-    def __getattr__(self, name: str) -> Kernel: ...
-
-
 class _Core:
     """The compiled modules in use: for arrays in `single` and `double`, `batches` and `graphs`."""
-
-    instruction_set: str
-    single: Any
-    double: Any
-    batches: Kernels
-    graphs: Any
 
     def select(self, instruction_set: str | None) -> None:
         choices = supported()
@@ -66,12 +41,15 @@ class _Core:
                 f"{', '.join(choices)}."
             )
         self.instruction_set = instruction_set or choices[0]
-        prefix = f"infogeo._core.arrays_{self.instruction_set}"
-        self.single = importlib.import_module(f"{prefix}_float32")
-        self.double = importlib.import_module(f"{prefix}_float64")
-        self.batches = importlib.import_module(f"infogeo._core.batches_{self.instruction_set}")
-        self.graphs = importlib.import_module(f"infogeo._core.graphs_{self.instruction_set}")
+        for attribute, pattern in MODULES.items():
+            name = pattern.format(self.instruction_set)
+            setattr(self, attribute, importlib.import_module(f"infogeo._core.{name}"))
 
 
-core = _Core()
-core.select(os.environ.get(OVERRIDE))
+if TYPE_CHECKING:
+    from infogeo import _core
+
+    core = _core
+else:
+    core = _Core()
+    core.select(os.environ.get(OVERRIDE))

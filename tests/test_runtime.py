@@ -1,10 +1,13 @@
-"""Threads, forks, signals and the choice of instruction set."""
+"""Threads, forks, signals, the choice of instruction set, and the stubs of the core."""
 
+import ast
+import inspect
 import os
 import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -130,3 +133,27 @@ def test_the_instruction_set_can_be_chosen(name):
 def test_an_unknown_instruction_set_is_refused():
     done = python("", INFOGEO_INSTRUCTION_SET="avx1024")
     assert "ImportError: INFOGEO_INSTRUCTION_SET is 'avx1024'" in done.stderr
+
+
+def assert_declared(nodes, owner):
+    """Each stub exists, and a function has its parameters. Compiled constructors hide theirs."""
+    for node in nodes:
+        if isinstance(node, ast.ClassDef):
+            assert_declared(node.body, getattr(owner, node.name))
+        elif isinstance(node, ast.FunctionDef) and not node.name.startswith("__"):
+            stated = [each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)]
+            assert stated == list(inspect.signature(getattr(owner, node.name)).parameters)
+
+
+@pytest.mark.parametrize("part", _variants.MODULES)
+def test_the_stubs_match_the_core(part):
+    module, stem = getattr(_variants.core, part), _variants.MODULES[part].partition("_")[0]
+    stub = ast.parse((Path(ig.__file__).parent / "_core" / f"{stem}.pyi").read_text()).body
+    assert_declared(stub, module)
+    functions = {
+        name
+        for name, value in vars(module).items()
+        if inspect.isroutine(value) and value.__module__ == module.__name__
+    }
+    declared = {node.name for node in stub if isinstance(node, ast.FunctionDef)}
+    assert functions == declared - {"__getattr__"}

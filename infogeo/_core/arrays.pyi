@@ -1,0 +1,45 @@
+from collections.abc import Callable
+from fractions import Fraction
+
+from numpy.typing import ArrayLike
+
+from infogeo._checks import Array, Axis, Result
+
+class Formula:
+    def __init__(
+        self,
+        name: str,
+        at_zero_p: float,
+        at_zero_q: float,
+        at_zeros: float = 0,
+        scale: float = 1,
+        order: Fraction | int = 0,
+        degree: Fraction | int = 1,
+        spread: float = 1,
+        exchange: bool = False,
+        signed_values: bool = False,
+    ) -> None: ...
+
+class PythonFormula(Formula):
+    def __init__(self, function: Callable[[Array, Array], ArrayLike]) -> None: ...
+
+def sum_terms(
+    formula: Formula, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
+) -> Result: ...
+def sum_with_totals(
+    formula: Formula, p: object, q: object
+) -> tuple[float, float, float] | None: ...
+def logsumexp(
+    x: Array, weights: Array | None, axis: Axis, keepdims: bool, single: bool, plus: bool
+) -> Result: ...
+def log_moment(arrays: tuple[Array, ...], order: float, axis: Axis, keepdims: bool) -> Result: ...
+def softmax(x: Array, axis: Axis, plus: bool, logarithm: bool) -> Array: ...
+def logit_plus(eta: Array) -> Array: ...
+def complete_tile(cross: Array, first: Array, second: Array) -> int: ...
+def add_overlaps(
+    formula: Formula, first: Array, second: Array, cross: Array, infinities: Array | None
+) -> None: ...
+def keep_least(
+    divergences: Array, transposed: bool, first_index: int, values: Array, indices: Array
+) -> None: ...
+def sort_heaps(values: Array, indices: Array) -> None: ...
