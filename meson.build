@@ -74,8 +74,9 @@ foreach variant, flags : variants
       dependencies: [numpy, libm],
       limited_api: '3.11', install: true, subdir: 'infogeo/_core',
     )
-    install_data(
-      'infogeo/_core' / recipe[0].replace('.pyx', '.pyi'), rename: name + '.pyi',
+    # A copy, because meson-python installs each file in one place only.
+    import('fs').copyfile(
+      'infogeo/_core' / recipe[0].replace('.pyx', '.pyi'), name + '.pyi', install: true,
       install_dir: python.get_install_dir() / 'infogeo/_core', install_tag: 'python-runtime',
     )
   endforeach
