@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 # In a clone, this folder hides the installed package; look there too, for the compiled core.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from infogeo import reference
 from infogeo._config import show_config
 from infogeo._iteration import ConvergenceWarning
 from infogeo._threads import threads
@@ -60,6 +59,7 @@ if TYPE_CHECKING:
     from infogeo import manifolds as manifolds
     from infogeo import plot as plot
     from infogeo import projections as projections
+    from infogeo import reference
     from infogeo.families import chernoff_information
 
     __version__: str
@@ -73,6 +73,7 @@ else:
         "manifolds",
         "plot",
         "projections",
+        "reference",
     ]
 
     def __getattr__(name: str) -> object:
@@ -86,7 +87,7 @@ else:
         raise AttributeError(f"module 'infogeo' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return sorted([*__all__, *_PACKAGES])
+        return sorted({*__all__, *_PACKAGES})
 
 
 __all__ = [

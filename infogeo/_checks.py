@@ -170,7 +170,7 @@ def broadcast_batches(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
         raise ValueError(f"The batch shapes do not broadcast together: {named}.") from None
 
 
-def generator(rng: Any) -> np.random.Generator:
+def generator(rng: Any) -> "np.random.Generator":  # quoted, because it is slow to import
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):

@@ -19,7 +19,6 @@ import infogeo as ig
 ROOT = Path(__file__).parent.parent
 MODULES = sorted({found.name for found in pkgutil.walk_packages(ig.__path__, "infogeo.")})
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
-UNWRITTEN = {"pictures.md", "installing.md", "dask-and-other-arrays.md"}
 
 
 def run(tests):
@@ -55,9 +54,8 @@ def anchors(page):
 def test_relative_links_resolve(page):
     for path, anchor in re.findall(r"\]\(([^:)#]*)(?:#([^)]*))?\)", prose(page)):
         target = page.parent / path if path else page
-        if target.exists() or target.name not in UNWRITTEN:
-            assert target.exists(), path
-            assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_names_in_the_map_of_the_sources_exist():
