@@ -8,8 +8,9 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy
 from numpy cimport (
-    NPY_DOUBLE, NPY_FLOAT, PyArray_DATA, PyArray_DIM, PyArray_ISBEHAVED_RO, PyArray_ISNOTSWAPPED,
-    PyArray_ITEMSIZE, PyArray_NDIM, PyArray_New, PyArray_STRIDE, import_array, ndarray, npy_intp,
+    NPY_DOUBLE, NPY_FLOAT, PyArray_DATA, PyArray_DIM, PyArray_EMPTY, PyArray_ISBEHAVED_RO,
+    PyArray_ISNOTSWAPPED, PyArray_ITEMSIZE, PyArray_NDIM, PyArray_New, PyArray_SIZE, PyArray_STRIDE,
+    import_array, ndarray, npy_intp,
 )
 
 cimport densities

@@ -171,6 +171,29 @@ cdef int _dirichlet_kl_term(Tile* tile) except -1 nogil:
     return each(tile, <OfFive>densities.gamma_kl)
 
 
+cdef int _beta_kl(Tile* tile) except -1 nogil:
+    """From (a, b) to (a2, b2), by the kernels of a Dirichlet's; but NaN where they cancel."""
+    cdef Tile t = tile[0], part = t
+    cdef Py_ssize_t i, n = t.n
+    cdef real* first = t.scratch
+    cdef real* second = first + n
+    cdef real* gap = second + n
+    cdef real* terms = gap + n  # of a, of b, and of the totals
+    for i in range(n):
+        first[i], second[i] = t.x[0][i] + t.x[1][i], t.x[2][i] + t.x[3][i]
+        gap[i] = (t.x[2][i] - t.x[0][i]) + (t.x[3][i] - t.x[1][i])
+    for i in range(2):
+        part.x[0], part.x[1], part.x[2], part.x[3] = t.x[i], first, t.x[2 + i], second
+        part.x[4], part.out = gap, terms + i * n
+        _dirichlet_kl_term(&part)
+    part.x[0], part.x[1], part.x[2], part.out = second, first, gap, terms + 2 * n
+    _rest_divergence(&part)
+    for i in range(n):
+        t.out[i] = terms[i] + terms[n + i] - terms[2 * n + i]
+        t.out[i] = t.out[i] if t.out[i] >= 1e-3 * terms[2 * n + i] else NAN
+    return 0
+
+
 cdef int _normal_logpdf(Tile* tile) except -1 nogil:
     return each_datum(tile, <OfThree>densities.normal_logpdf)
 
@@ -280,6 +303,7 @@ digamma_rise = formula(_digamma_rise, 2, 4)
 rest_divergence = formula(_rest_divergence, 3, 5)
 gamma_kl = formula(_gamma_kl, 4, 6)
 dirichlet_kl_term = formula(_dirichlet_kl_term, 5, 6)
+beta_kl = kernel(_beta_kl, ",,,->", 15, "6")
 normal_logpdf = formula(_normal_logpdf, 3, 0.5)
 normal_kl = formula(_normal_kl, 4, 1)
 log_normal_logpdf = formula(_log_normal_logpdf, 3, 1)

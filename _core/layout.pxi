@@ -22,19 +22,21 @@ cdef inline Py_ssize_t broadcast_stride(ndarray array, int ndim, int axis) noexc
     return 0 if axis < 0 or PyArray_DIM(array, axis) == 1 else PyArray_STRIDE(array, axis)
 
 
-cdef int broadcast(Layout* layout, tuple arrays) except -1:
-    cdef ndarray array
+cdef int broadcast(Layout* layout, tuple arrays, const int* row_axes) except -1:
+    """Of all the axes; or, given how many last ones each array keeps for a row, of the others."""
     cdef Py_ssize_t length
     cdef double size = 1
-    cdef int axis, missing
+    cdef int axis, missing, i
+    cdef int[8] ndims  # more than any operation takes
     layout.ndim = 0
-    for array in arrays:
-        layout.ndim = max(layout.ndim, PyArray_NDIM(array))
+    for i in range(len(arrays)):
+        ndims[i] = PyArray_NDIM(<ndarray?>arrays[i]) - (row_axes[i] if row_axes else 0)
+        layout.ndim = max(layout.ndim, ndims[i])
     for axis in range(layout.ndim):
         layout.shape[axis] = 1
-        for array in arrays:
-            missing = layout.ndim - PyArray_NDIM(array)
-            length = 1 if axis < missing else PyArray_DIM(array, axis - missing)
+        for i in range(len(arrays)):
+            missing = layout.ndim - ndims[i]
+            length = 1 if axis < missing else PyArray_DIM(arrays[i], axis - missing)
             if layout.shape[axis] == 1:
                 layout.shape[axis] = length
             elif length != 1 and length != layout.shape[axis]:
@@ -58,7 +60,7 @@ cdef uint64_t axis_bits(axis, int ndim) except? 0:
 
 
 cdef int plan_layout(Layout* layout, tuple arrays, axis) except -1:
-    broadcast(layout, arrays)
+    broadcast(layout, arrays, NULL)
     layout.reduced_axes = axis_bits(axis, layout.ndim)
 
     cdef Py_ssize_t[MAX_DIMS] step

@@ -64,35 +64,42 @@ def respond(real[:, ::1] table, const real[::1] weights, real[::1] scores, bint 
 
 
 cdef inline void score_four(
-    const real* columns, const real* slopes, const real* offsets, Py_ssize_t d, real* out
+    const real* columns, const real* slopes, const real* offsets, Py_ssize_t d, Py_ssize_t left,
+    real* out,
 ) noexcept nogil:
-    """Four rows of slopes @ columns + offsets, which stay in registers until they are whole."""
+    """Four rows of slopes @ columns + offsets, which stay in registers until they are whole.
+
+    If fewer are left, the last is repeated.
+    """
     cdef real[WIDE] a, b, c, e
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, two = min(left - 1, 1), three = min(left - 1, 2), four = min(left - 1, 3)
     for i in range(WIDE):
-        a[i], b[i], c[i], e[i] = offsets[0], offsets[1], offsets[2], offsets[3]
+        a[i], b[i], c[i], e[i] = offsets[0], offsets[two], offsets[three], offsets[four]
     for j in range(d):
         for i in range(WIDE):
             a[i] += slopes[j] * columns[j * WIDE + i]
-            b[i] += slopes[d + j] * columns[j * WIDE + i]
-            c[i] += slopes[2 * d + j] * columns[j * WIDE + i]
-            e[i] += slopes[3 * d + j] * columns[j * WIDE + i]
+            b[i] += slopes[two * d + j] * columns[j * WIDE + i]
+            c[i] += slopes[three * d + j] * columns[j * WIDE + i]
+            e[i] += slopes[four * d + j] * columns[j * WIDE + i]
     for i in range(WIDE):
         out[i], out[WIDE + i], out[2 * WIDE + i], out[3 * WIDE + i] = a[i], b[i], c[i], e[i]
 
 
 def best_centres(
     const real[:, ::1] rows, const real[:, ::1] slopes, const real[::1] offsets,
-    int64_t[::1] labels, real[::1] scores,
+    int64_t[::1] labels, real[::1] scores, real[::1] seconds=None,
 ):
-    """For each row, the greatest of slopes @ row + offsets, and its index. They come in fours.
+    """For each row, the greatest of slopes @ row + offsets, its index, and perhaps the next.
 
     BLAS would spend as long on copying the rows as on multiplying them.
     """
-    cdef Py_ssize_t j, n, first = 0, size = rows.shape[0], d = rows.shape[1], k = slopes.shape[0]
-    require_shapes(offsets.shape[0] == k > 0 and k % 4 == 0 and slopes.shape[1] == d > 0)
+    cdef Py_ssize_t i, j, n, first = 0, size = rows.shape[0], d = rows.shape[1], k = len(slopes)
+    require_shapes(offsets.shape[0] == k > 0 and slopes.shape[1] == d > 0)
     require_shapes(labels.shape[0] == scores.shape[0] == size)
-    cdef ndarray memory = np.zeros((d + k) * WIDE + VECTOR)
+    cdef bint wants_seconds = seconds is not None
+    require_shapes(not wants_seconds or seconds.shape[0] == size)
+    cdef int64_t[WIDE] unused
+    cdef ndarray memory = np.zeros((d + k + 3) * WIDE + VECTOR)
     cdef real* columns = <real*>PyArray_DATA(memory)
     columns += (-<size_t>columns % 64) // sizeof(real)
     cdef real* table = columns + d * WIDE
@@ -105,8 +112,12 @@ def best_centres(
                 copy_column(&rows[first, j], n, d, columns + j * WIDE)
             for j in range(0, k, 4):
                 prefetch(&ahead, 4 * WIDE * d // k)
-                score_four(columns, &slopes[j, 0], &offsets[j], d, table + j * WIDE)
+                score_four(columns, &slopes[j, 0], &offsets[j], d, k - j, table + j * WIDE)
             find_best(table, k, WIDE, n, &scores[first], &labels[first])
+            if wants_seconds:
+                for i in range(n):
+                    table[labels[first + i] * WIDE + i] = -INFINITY
+                find_best(table, k, WIDE, n, &seconds[first], unused)
             first += n
 
 

@@ -46,7 +46,7 @@ cdef class Kernel:
 
     cdef Routine routine
     cdef list inputs
-    cdef str output, scratch
+    cdef bytes output, scratch
     cdef double cost, table_cost
     cdef bint any_length  # whether a tile may have more than MOST_LANES rows
     cdef Py_ssize_t alone_from  # rows with this many entries go one at a time, as they lie
@@ -58,7 +58,7 @@ cdef class Kernel:
         """For a function of numbers: its sum along the last axis."""
         if not self.any_length:
             raise TypeError("Only a formula of numbers can be summed.")
-        return Job(self, arrays, ["d"] * len(self.inputs), True, None).compute()
+        return Job(self, arrays, [b"d"] * len(self.inputs), True, None).compute()
 
 
 cdef Kernel kernel(
@@ -66,8 +66,9 @@ cdef Kernel kernel(
     Py_ssize_t alone_from=1 << 15,
 ):
     cdef Kernel made = Kernel.__new__(Kernel)
-    inputs, made.output = signature.split("->")
-    made.routine, made.inputs, made.scratch, made.cost = routine, inputs.split(","), scratch, cost
+    inputs, made.output = signature.encode().split(b"->")
+    made.routine, made.inputs, made.scratch = routine, inputs.split(b","), scratch.encode()
+    made.cost = cost
     made.table_cost, made.alone_from = table_cost, alone_from
     return made
 
@@ -78,35 +79,42 @@ cdef Kernel formula(Routine routine, int arguments, double cost):
     return made
 
 
-cdef dict bind_sizes(list arrays, list axes):
-    sizes = {}
-    for array, letters in zip(arrays, axes, strict=True):
-        for letter, size in zip(reversed(letters), reversed(array.shape)):
-            if sizes.setdefault(letter, size) == 1:
-                sizes[letter] = size
-            elif size != 1 and size != sizes[letter]:
-                raise ValueError(f"Rows of {size} and of {sizes[letter]} do not match.")
-    return sizes
+cdef int bind_sizes(Tile* plan, ndarray array, bytes letters) except -1:
+    """Take d and m from an array's last axes. An axis of length 1 fits any size."""
+    cdef Py_ssize_t back, length, ndim = PyArray_NDIM(array), count = len(letters)
+    cdef Py_ssize_t* size
+    for back in range(1, min(ndim, count) + 1):
+        length = PyArray_DIM(array, ndim - back)
+        size = &plan.m if (<const char*>letters)[count - back] == b"m" else &plan.d
+        if size[0] == 1:
+            size[0] = length
+        elif length != 1 and length != size[0]:
+            raise ValueError(f"Rows of {length} and of {size[0]} do not match.")
+    return 0
 
 
-cdef tuple shape_of(str letters, dict sizes):
-    return tuple([int(each) if each.isdigit() else sizes.get(each, 1) for each in letters])
+cdef Py_ssize_t append_axes(Layout* layout, const Tile* plan, bytes letters) except -1:
+    """Those of one row. It returns their entries."""
+    cdef Py_ssize_t length
+    cdef double size = 1
+    cdef char letter
+    if layout.ndim + len(letters) > MAX_DIMS:
+        raise ValueError(f"The arguments have more than {<int>MAX_DIMS} axes.")
+    for letter in letters:
+        length = plan.d if letter == b"d" else plan.m if letter == b"m" else letter - ord("0")
+        layout.shape[layout.ndim], layout.order[layout.ndim] = length, layout.ndim
+        layout.ndim, size = layout.ndim + 1, size * length
+    if size > 1e18:
+        raise MemoryError
+    return <Py_ssize_t>size
 
 
-cdef Py_ssize_t size_of(tuple shape) except -1:
-    size = 1
-    for length in shape:
-        size *= length
-    return size
-
-
-cdef tuple batch_of(array, int row_axes):
-    return array.shape[:max(array.ndim - row_axes, 0)]
-
-
-cdef tuple broadcast_batches(list arrays, list axes):
-    shapes = {batch_of(array, len(letters)) for array, letters in zip(arrays, axes)} - {()}
-    return np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+cdef bint is_one_row(ndarray array, int row_axes) noexcept:
+    cdef int axis
+    for axis in range(PyArray_NDIM(array) - row_axes):
+        if PyArray_DIM(array, axis) != 1:
+            return False
+    return True
 
 
 @cython.final
@@ -125,31 +133,44 @@ cdef class Job:
     cdef list kept_alive
 
     def __init__(self, Kernel kernel, tuple given, list axes, bint summed, table):
-        arrays = [np.asarray(x) for x in given]
-        sizes, batch = bind_sizes(arrays, axes), broadcast_batches(arrays, axes)
+        cdef tuple arrays = tuple([x if type(x) is ndarray else np.asarray(x) for x in given])
+        cdef Layout layout
+        cdef int[MOST_OPERANDS] row_axes
+        cdef int i, batch_axes
+        if len(arrays) != len(axes):
+            raise TypeError(f"The kernel takes {len(axes)} arrays, not {len(arrays)}.")
         self.routine, self.count, self.summed = kernel.routine, len(arrays), summed
-        self.result = np.empty(batch + shape_of(kernel.output, sizes))
-        self.rows, self.out_size = size_of(batch), size_of(shape_of(kernel.output, sizes))
-        self.scratch_size = size_of(shape_of(kernel.scratch, sizes))
-        self.plan.d, self.plan.m = sizes.get("d", 1), sizes.get("m", 1)
+        self.plan.d, self.plan.m, self.plan.one_member, self.plan.tasks = 1, 1, True, &self.tasks
+        for i in range(self.count):
+            bind_sizes(&self.plan, arrays[i], axes[i])
+            row_axes[i] = len(axes[i])
+            self.plan.one_member &= i == 0 or PyArray_SIZE(arrays[i]) == 1
+        broadcast(&layout, arrays, row_axes)
+        batch_axes, self.rows = layout.ndim, 1
+        for i in range(batch_axes):
+            layout.order[i], self.rows = i, self.rows * layout.shape[i]
+        self.scratch_size = append_axes(&layout, &self.plan, kernel.scratch)
+        layout.ndim = batch_axes
+        self.out_size = append_axes(&layout, &self.plan, kernel.output)
+        self.result = PyArray_EMPTY(layout.ndim, <npy_intp*>layout.shape, NPY_DOUBLE, 0)
         self.kept_alive = [arrays]
         if table is not None:
             table = np.ascontiguousarray(table, np.float64)
             self.plan.table, self.plan.table_size = <const real*>PyArray_DATA(table), table.size
             self.kept_alive.append(table)
 
-        cdef int i
         self.largest = max(self.out_size, 1)
         for i in range(self.count):
-            self.sizes[i] = size_of(shape_of(axes[i], sizes))
+            layout.ndim = batch_axes
+            self.sizes[i] = append_axes(&layout, &self.plan, axes[i])
             if self.sizes[i] == 0:
                 raise ValueError("A row must have at least one entry.")
             self.largest = max(self.largest, self.sizes[i])
-        self.plan.tasks = &self.tasks
-        self.plan.one_member = all([x.size == 1 for x in arrays[1:]])
+            describe_operand(&self.operands[i], arrays[i], &layout)
+            self.uniform[i] = is_one_row(arrays[i], row_axes[i])
         self.plan_tiles(kernel)
-        for i in range(self.count if self.rows else 0):
-            self.describe(i, arrays[i], batch, shape_of(axes[i], sizes))
+        for i in range(self.count if self.rows > self.width else 0):
+            self.kept_alive.append(repeat_if_short(&self.operands[i], self.width * self.sizes[i]))
 
     cdef void plan_tiles(self, Kernel kernel) noexcept:
         row_cost = kernel.cost * self.largest + kernel.table_cost * self.plan.table_size
@@ -163,23 +184,11 @@ cdef class Job:
         self.tile_cost = row_cost * self.width
         self.tiles_per_task = <Py_ssize_t>(TASK_COST / self.tile_cost) + 1
 
-    cdef int describe(self, int i, ndarray array, tuple batch, tuple row) except -1:
-        cdef Layout layout
-        shape = batch + row
-        if len(shape) > MAX_DIMS:
-            raise ValueError(f"The arguments have more than {<int>MAX_DIMS} axes.")
-        layout.ndim = len(shape)
-        for axis in range(layout.ndim):
-            layout.shape[axis], layout.order[axis] = shape[axis], axis
-        describe_operand(&self.operands[i], array, &layout)
-        self.uniform[i] = size_of(batch_of(array, len(row))) == 1
-        self.kept_alive.append(repeat_if_short(&self.operands[i], self.width * self.sizes[i]))
-        return 0
-
     cdef object compute(self):
         cdef Py_ssize_t tiles = (self.rows + self.width - 1) // self.width
         self.tasks = Tasks((tiles + self.tiles_per_task - 1) // self.tiles_per_task, 1, 0, 0)
-        threads = min(self.tasks.count, int(tiles * self.tile_cost / THREAD_COST))
+        cdef Py_ssize_t threads = <Py_ssize_t>min(tiles * self.tile_cost / THREAD_COST, tiles)
+        threads = min(threads, self.tasks.count)
         if threads > 1:
             threads = min(threads, thread_count())
             self.tasks.shares = 3 * threads
@@ -193,7 +202,8 @@ cdef class Job:
         cdef Py_ssize_t i, size = self.scratch_size + 3 * self.largest
         for i in range(self.count):
             size += self.sizes[i]
-        cdef ndarray memory = np.empty(size * self.width + (self.count + 5) * VECTOR)
+        cdef npy_intp entries = size * self.width + (self.count + 5) * VECTOR
+        cdef ndarray memory = PyArray_EMPTY(1, &entries, NPY_DOUBLE, 0)
         cdef real* start = <real*>PyArray_DATA(memory)
         try:
             with nogil:

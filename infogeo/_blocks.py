@@ -1,7 +1,6 @@
 """A pass over blocks of rows, on threads, whose result does not depend on their number."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,10 @@ def over_blocks(
     work: Callable[[slice], Any], count: int, rows: int, merge: Callable[[list[Any]], Any] = add
 ) -> Any:
     """Merge what `work` makes of each block of so many rows. Floating-point warnings are off."""
-    blocks = [slice(start, min(start + rows, count)) for start in range(0, max(count, 1), rows)]
+    if count <= rows:
+        with np.errstate(all="ignore"):
+            return work(slice(0, count))
+    blocks = [slice(start, min(start + rows, count)) for start in range(0, count, rows)]
     each = -(-len(blocks) // _TASKS)
     results: list[Any] = [None] * -(-len(blocks) // each)
 
@@ -31,6 +33,6 @@ def over_blocks(
                 results[number] = found if so_far is None else merge([so_far, found])
             yield
 
-    with one_blas_thread() if len(results) > 1 else nullcontext():
+    with one_blas_thread():
         run_steps(map(task, range(len(results))))
-    return merge(results) if len(results) > 1 else results[0]
+    return merge(results)

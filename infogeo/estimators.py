@@ -431,7 +431,7 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
     def predict_log_proba(self, X: Any) -> Array:
         """The log-probability of each of `classes_`, for each row."""
         X = self._read(X, False)
-        return self.network_.forward((X - self.mean_) / self.scale_)[1]
+        return self.network_.log_probabilities((X - self.mean_) / self.scale_)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, for each row."""

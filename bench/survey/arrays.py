@@ -58,13 +58,13 @@ for name in "kl_divergence", "alpha_divergence", "jensen_shannon_divergence", "s
 @case("Divergences", "gradient of KL", 40, 500_000)
 def _(n: int, rng: Any) -> tuple[Any, ...]:
     p, q = rng.standard_exponential((2, n))
-    return lambda: ig.KLDivergence().gradient(p, q), lambda: np.log(p / q)
+    return partial(ig.KLDivergence().gradient, p, q), lambda: np.log(p / q)
 
 
 @case("Divergences", "gradient of Jensen-Shannon", 40, 500_000)
 def _(n: int, rng: Any) -> tuple[Any, ...]:
     p, q = rng.standard_exponential((2, n))
-    return lambda: ig.JensenShannonDivergence().gradient(p, q), lambda: np.log(2 * p / (p + q)) / 2
+    return partial(ig.JensenShannonDivergence().gradient, p, q), lambda: np.log(2 * p / (p + q)) / 2
 
 
 def logs(name: str, axis: Any, scale: float, dtype: str, n: int, rng: Any) -> tuple[Any, ...]:

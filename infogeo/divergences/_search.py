@@ -17,6 +17,7 @@ from infogeo.divergences._tiles import Problem, Side
 if TYPE_CHECKING:
     from infogeo.divergences.base import Divergence
 
+_TINY = 1 << 16  # terms
 _TILE_SIDE = 512
 _BLOCK_SIZE = 1 << 21  # entries in a block of rows, at most
 
@@ -47,7 +48,6 @@ class _Sweep:
     """The matrix D(first[i], second[j]), of which only a few tiles exist at a time."""
 
     def __init__(self, divergence: "Divergence", x: Rows, y: Rows, argument: Argument) -> None:
-        check_shapes(x.matrix.shape, y.matrix.shape)
         self.transposed = argument == "first"
         self.first, self.second = first, second = (y, x) if self.transposed else (x, y)
         single = x.single and y.single
@@ -100,16 +100,30 @@ class _Sweep:
             run_steps(map(stream, self.streamed_parts))
 
 
-def _sweep(divergence: "Divergence", X: Any, Y: Any, argument: Argument, normalize: bool) -> _Sweep:
+def _read(divergence: "Divergence", X: Any, Y: Any, normalize: bool) -> tuple[Rows, Rows]:
     x = Rows(X, "X", normalize, divergence.needs_probabilities)
     y = x if Y is None or Y is X else Rows(Y, "Y", normalize, divergence.needs_probabilities)
-    return _Sweep(divergence, x, y, argument)
+    check_shapes(x.matrix.shape, y.matrix.shape)
+    return x, y
+
+
+def _if_tiny(divergence: "Divergence", x: Rows, y: Rows, argument: Argument) -> Array | None:
+    """The whole matrix, where planning tiles would cost more than computing it."""
+    if not 0 < x.count * y.count * x.width <= _TINY or x.sparse or y.sparse:
+        return None
+    pair = x.block(slice(None), np.float64)[:, None], y.block(slice(None), np.float64)
+    first, second = pair if argument == "second" else pair[::-1]
+    with np.errstate(over="ignore"):
+        return divergence._pairs(first, second, x.single and y.single)
 
 
 def pairwise(
     divergence: "Divergence", X: Any, Y: Any, argument: Argument, normalize: bool
 ) -> Array:
-    sweep = _sweep(divergence, X, Y, argument, normalize)
+    x, y = _read(divergence, X, Y, normalize)
+    if (whole := _if_tiny(divergence, x, y, argument)) is not None:
+        return whole
+    sweep = _Sweep(divergence, x, y, argument)
     matrix = np.empty(sweep.problem.shape[:2], sweep.dtype)
 
     def visit(rows: slice, columns: slice, first: Side, second: Side) -> None:
@@ -127,11 +141,9 @@ def pairwise(
 def nearest(
     divergence: "Divergence", X: Any, Y: Any, k: int, argument: Argument, normalize: bool
 ) -> tuple[Array, Array]:
-    sweep = _sweep(divergence, X, Y, argument, normalize)
-    queries, candidates = (
-        sweep.problem.shape[1::-1] if sweep.transposed else sweep.problem.shape[:2]
-    )
-    check_neighbours(k, candidates)
+    x, y = _read(divergence, X, Y, normalize)
+    check_neighbours(k, y.count)
+    sweep, queries = _Sweep(divergence, x, y, argument), x.count
     values = np.full((queries, k), np.inf, sweep.tiles.dtype)
     indices = np.full((queries, k), -1, np.int64)
     locks: dict[int, threading.Lock] = {}

@@ -93,6 +93,8 @@ class FDivergence(Divergence):
         """The term with f's linear part still in it."""
         top, bottom = self._ordered(p, q)
         u = top / bottom
+        if u.min(initial=1) > 1e-20 and u.max(initial=1) < 1e20:
+            return np.asarray(bottom * self._generate(u))
         low, high = u == 0, np.isinf(u)
         values = bottom * self._generate(np.where(low | high | (p == q), 1.0, u))
         if low.any():

@@ -20,6 +20,7 @@ from infogeo.log_sum_exp import logsumexp
 _ENDLESS = 2.0**200
 # Below this, 1 + (S - 1) cancels.
 _LEAST_SUM = 0.25
+_LEAST_IN_A_TILE = 2e-3
 
 
 def _map(function: Callable[..., Any], operands: list[Any], single: bool) -> Array:
@@ -74,17 +75,17 @@ class RenyiDivergence(Builtin):
     def term(self, p: Array, q: Array) -> Array:
         raise TypeError(f"{type(self).__name__} is not a sum of terms.")
 
-    def _from_inner(self, inner: Any, least_sum: float) -> Any:
-        """The divergence, or NaN where S has overflowed or is less than `least_sum`."""
+    def _from_inner(self, inner: Any) -> Any:
+        """The divergence, or NaN where S has overflowed or is too small."""
         if self._order == 1:
             return inner
         scale, factor = (self._order - 1) * self._multiple, self._factor / (self._order - 1)
         if isinstance(inner, float):
             excess = scale * float(inner)
-            return factor * math.log1p(excess) if least_sum - 1 <= excess < math.inf else math.nan
+            return factor * math.log1p(excess) if _LEAST_SUM - 1 <= excess < math.inf else math.nan
         with np.errstate(all="ignore"):
             excess = scale * inner
-            usable = (excess >= least_sum - 1) & (excess < np.inf)
+            usable = (excess >= _LEAST_SUM - 1) & (excess < np.inf)
             return np.where(usable, factor * np.log1p(excess), np.nan)
 
     def _evaluate(
@@ -97,7 +98,7 @@ class RenyiDivergence(Builtin):
             except OutsideDomain:
                 sums = None  # the general path names the entry
             if sums and abs(sums[1] - 1) < 1e-12 > abs(sums[2] - 1):
-                value = self._from_inner(sums[0], _LEAST_SUM)
+                value = self._from_inner(sums[0])
                 if value >= 0:
                     return np.float64(value)
         return super()._evaluate(p, q, axis, keepdims, normalize)
@@ -106,7 +107,7 @@ class RenyiDivergence(Builtin):
         self, arrays: tuple[Array, ...], axis: Axis, keepdims: bool, single: bool
     ) -> Result:
         inner = self._inner_sums(arrays, axis, keepdims)
-        values = self._from_inner(inner, _LEAST_SUM)
+        values = self._from_inner(inner)
         if math.isnan(values) if isinstance(values, float) else np.isnan(values).any():
             logs = core.double.log_moment(arrays, self._order - 1, axis, keepdims)
             values = self._from_sums(inner, logs)
@@ -128,7 +129,7 @@ class RenyiDivergence(Builtin):
     def _from_sums(self, terms: Array, logs: Array) -> Result:
         if self._order == 1:
             return terms
-        values = self._from_inner(terms, _LEAST_SUM)
+        values = self._from_inner(terms)
         far = np.maximum(logs * (self._factor / (self._order - 1)), 0)
         return np.where(np.isnan(values), far, values)[()]
 
@@ -203,19 +204,28 @@ class _RenyiTiles(_tiles.Tiles):
         side = self.inner.prepare(rows, argument)
         return _tiles.Side(side.rows, (side, rows.sum(axis=1) - 1))
 
+    @np.errstate(over="ignore")
     def fill(self, first: _tiles.Side, second: _tiles.Side, out: Array) -> None:
         if self.inner is None:
             out[...] = np.nan
         else:
             (x, x_surplus), (y, y_surplus) = first.prepared, second.prepared
             self.inner.fill(x, y, out)
-            order = self.divergence._order
-            if order < 1:
+            order, factor = self.divergence._order, self.divergence._factor
+            if order == 1:
+                return
+            out *= (order - 1) * self.divergence._multiple
+            if order < 1 and max(np.abs(x_surplus).max(), np.abs(y_surplus).max()) > 1e-14:
                 # A small S is the plain sum, as in `_reduce`, even if the rows miss 1 a little.
-                scale = (order - 1) * self.divergence._multiple
-                i, j = np.nonzero(scale * out < _LEAST_SUM - 1)
-                out[i, j] += (order * x_surplus[i] + (1 - order) * y_surplus[j]) / scale
-            out[...] = self.divergence._from_inner(out, 2e-3)
+                i, j = np.nonzero(out < _LEAST_SUM - 1)
+                out[i, j] += order * x_surplus[i] + (1 - order) * y_surplus[j]
+            is_sound = out.min() >= _LEAST_IN_A_TILE - 1 and out.max() < np.inf
+            if not is_sound:
+                np.putmask(out, (out < _LEAST_IN_A_TILE - 1) | (out == np.inf), np.nan)
+            np.log1p(out, out=out)
+            out *= factor / (order - 1)
+            if is_sound:
+                return
         if np.count_nonzero(np.isnan(out)) > out.size // 64:
             # The supports alone settle most infinities, at the speed of a matrix product.
             shared = _tiles.shared_support(first.rows, second.rows)

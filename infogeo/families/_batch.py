@@ -11,6 +11,7 @@ from infogeo._blocks import over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import (
     Array,
+    OutsideDomain,
     Result,
     as_real,
     batch_shape,
@@ -20,6 +21,7 @@ from infogeo._checks import (
     gives_single,
 )
 from infogeo._labels import PLAIN, UNLABELLED, Labels, match_labels, only
+from infogeo._variants import core
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, frozen
 
@@ -28,6 +30,11 @@ def _restore(
     family: Family[Any], values: dict[str, Array], single: bool | None, labels: Labels
 ) -> Any:
     return family.kind._assemble(family, values)._published(single, labels)
+
+
+def stretched(x: Any, shape: tuple[int, ...]) -> Array:
+    """``np.broadcast_to``, which is slow even where it has nothing to do."""
+    return x if type(x) is np.ndarray and x.shape == shape else np.broadcast_to(x, shape)
 
 
 def by_rows(function: Callable[..., Array], cost: int, *arrays: Array) -> Array:
@@ -146,13 +153,18 @@ class Batch:
 
     def _shape_of(self, name: str) -> tuple[int, ...]:
         """A parameter's own axes."""
-        sizes = [getattr(self, n) for n, field in self._fixed.items() if isinstance(field, Size)]
-        return tuple(sizes) * self._parameters[name].axes
+        if not (axes := self._parameters[name].axes):
+            return ()
+        return (
+            tuple([getattr(self, n) for n, f in self._fixed.items() if isinstance(f, Size)]) * axes
+        )
 
     def _value(self, name: str) -> Array:
         value = np.asarray(self._values[name])
+        if not self._single:
+            return value[()]
         with np.errstate(over="ignore"):
-            return (value.astype(np.float32) if self._single else value)[()]
+            return value.astype(np.float32)[()]
 
     def _with(self, **values: Any) -> Self:
         """Other members of the same family, unchecked."""
@@ -195,7 +207,7 @@ class Batch:
         owns = {name: self._shape_of(name) for name in self._parameters}
         return self._with(
             **{
-                name: np.broadcast_to(self._values[name], shape + own).reshape(-1, *own)
+                name: stretched(self._values[name], shape + own).reshape(-1, *own)
                 for name, own in owns.items()
             }
         )
@@ -215,9 +227,13 @@ class Batch:
     ) -> Result:
         """For a user. It is refused if an overflow has left it NaN, or below the least possible."""
         values = np.asarray(values)
-        if values.size and not values.flat[values.argmin()] >= least:  # argmin stops at a NaN
+        try:
+            core.batches.require(values, least, np.inf, False)
+        except OutsideDomain:
             place = entry("result", first_true(~(np.broadcast_to(values, shape) >= least)))
-            raise ValueError(f"{place} is undefined: a parameter is too extreme for float64.")
+            raise ValueError(
+                f"{place} is undefined: a parameter is too extreme for float64."
+            ) from None
         return self._in_precision(values, shape, *others)
 
     def _in_precision(self, values: Any, shape: tuple[int, ...], *others: Any) -> Result:
@@ -233,7 +249,8 @@ class Batch:
     def batch_shape(self) -> tuple[int, ...]:
         """The shape to which the parameters broadcast, without their own axes."""
         shapes = [(np.shape(self._values[name]), p.axes) for name, p in self._parameters.items()]
-        return np.broadcast_shapes(*[shape[: len(shape) - axes] for shape, axes in shapes])
+        batches = {shape[: len(shape) - axes] for shape, axes in shapes}
+        return np.broadcast_shapes(*batches) if len(batches) != 1 else batches.pop()
 
     @property
     def parameters(self) -> dict[str, Array]:
@@ -245,7 +262,7 @@ class Batch:
         whole = key if any(part is ... for part in key) else (*key, ...)
         values = {}
         for name, parameter in self._parameters.items():
-            full = np.broadcast_to(self._values[name], self.batch_shape + self._shape_of(name))
+            full = stretched(self._values[name], self.batch_shape + self._shape_of(name))
             values[name] = full[*whole, *[slice(None)] * parameter.axes]
             values[name].flags.writeable = False
         member = self._with(**values)

@@ -24,6 +24,7 @@ from infogeo.families.fields import Parameter, Size
 from infogeo.families.gamma import trigamma
 from infogeo.families.transformed import Transformed
 from infogeo.log_sum_exp import logsumexp, softmax
+from infogeo.manifolds.potential import has_nan
 
 
 def _log_shares(x: Array) -> Array:
@@ -182,3 +183,11 @@ class Beta(Transformed):
 
     def _logpdf(self, x: Array) -> Array:
         return core.batches.beta_logpdf(x, self.a, self.b, -self._base._log_density_at_mean())
+
+    def _kl(self, other: Self) -> Array:
+        result = core.batches.beta_kl(self.a, self.b, other.a, other.b)
+        if has_nan(result):
+            cancelled = np.isnan(result)
+            p, q = (each._flat(result.shape)[cancelled.ravel()] for each in (self, other))
+            result[cancelled] = p._base._kl(q._base)
+        return result

@@ -46,12 +46,17 @@ def centre(values: Array, shares: Array) -> Array:
 
 
 def stacked(*columns: Any) -> Array:
-    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+    result = np.empty((*np.broadcast(*columns).shape, len(columns)), np.result_type(*columns))
+    for place, column in enumerate(columns):
+        result[..., place] = column
+    return result
 
 
 def joined(*parts: Array) -> Array:
     """Side by side along the last axis, with the others broadcast."""
-    batch = np.broadcast_shapes(*[part.shape[:-1] for part in parts])
+    if len(batches := {part.shape[:-1] for part in parts}) == 1:
+        return np.concatenate(parts, -1)
+    batch = np.broadcast_shapes(*batches)
     return np.concatenate([np.broadcast_to(part, batch + part.shape[-1:]) for part in parts], -1)
 
 

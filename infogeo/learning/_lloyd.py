@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from infogeo._blas import one_blas_thread
 from infogeo._blocks import add, over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._iteration import Step
 from infogeo._variants import core
+from infogeo.divergences._rows import as_dense
 from infogeo.learning._geometries import Geometry
 from infogeo.learning._rows import LazyRows
 from infogeo.manifolds.potential import dot
 
 _CACHED = 1 << 16
+_MANY_COLUMNS = 128  # from which BLAS multiplies faster than the core
 
 
 def block_rows(geometry: Geometry, k: int) -> int:
@@ -25,7 +26,7 @@ def block_rows(geometry: Geometry, k: int) -> int:
     return max(8 * _CACHED // k, int(4 * k * rows.shape[1] * rows.shape[0] / max(rows.nnz, 1)), 64)
 
 
-def _linear(geometry: Geometry, centres: Array, reference: Array) -> tuple[Array, Array]:
+def linear_form(geometry: Geometry, centres: Array, reference: Array) -> tuple[Array, Array]:
     """Slopes and offsets that give D(x, reference) - D(x, centre)."""
     slopes = geometry.slopes(centres, reference)
     return slopes, -geometry.divergence(reference, centres) - dot(slopes, reference)
@@ -69,33 +70,51 @@ class Lloyd:
 
         return over_blocks(work, len(self.weights), block_rows(self.geometry, 1))[0]
 
-    def gains(self, centres: Array, block: slice = slice(None)) -> Array:
-        """For each centre, D(row, mean) - D(row, centre); or if direct, the second term alone."""
-        if self.is_direct:
-            rows = self.geometry.dense(block)
-            return -np.array([self.geometry.divergence(rows, centre) for centre in centres])
-        slopes, offsets = _linear(self.geometry, centres, self.mean)
-        with one_blas_thread():
-            return np.add((self.geometry.block(block) @ slopes.T).T, offsets[:, None], order="C")
+    def _labeller(self, centres: Array) -> Callable[..., Array]:
+        """It labels a block's rows, and gives their gains; and the next best, if there is room.
+
+        A gain is D(row, mean) - D(row, centre); or if direct, the second term alone.
+        """
+        geometry, assigned = self.geometry, self.labels
+        slopes, offsets = linear_form(geometry, centres, self.mean)
+
+        def label(rows: Any, block: slice, seconds: Array | None = None) -> Array:
+            labels, gains = assigned[block], np.empty(rows.shape[0])
+            if self.is_direct:
+                table = -np.array([geometry.divergence(as_dense(rows), c) for c in centres]).T
+            elif isinstance(rows, np.ndarray) and rows.shape[1] < _MANY_COLUMNS:
+                core.batches.best_centres(rows, slopes, offsets, labels, gains, seconds)
+                return gains
+            else:
+                table = rows @ slopes.T + offsets
+            labels[:] = table.argmax(axis=1)
+            gains = table[best := (np.arange(len(labels)), labels)]
+            if seconds is not None:
+                table[best] = -np.inf
+                seconds[:] = table.max(axis=1)
+            return gains
+
+        return label
+
+    def rank(self, centres: Array, wants_seconds: bool) -> Array:
+        """Label the rows, and give the gains of their nearest centres and perhaps of the next."""
+        label, gains = self._labeller(centres), np.empty((1 + wants_seconds, len(self.weights)))
+
+        def work(block: slice) -> tuple[()]:
+            gains[0, block] = label(self.geometry.block(block), block, *gains[1:, block])
+            return ()
+
+        over_blocks(work, len(self.weights), block_rows(self.geometry, self.k))
+        return gains
 
     def assign(self, centres: Array) -> tuple[float, Array, Array]:
-        in_fours = np.minimum(np.arange(-(-self.k // 4) * 4), self.k - 1)
-        slopes, offsets = (each[in_fours] for each in _linear(self.geometry, centres, self.mean))
-
-        assigned = self.labels
+        """Label the rows. It gives their gain in all, and each cluster's weight and sum."""
+        label = self._labeller(centres)
 
         def work(block: slice) -> tuple[float, Array, Array]:
             rows, weights = self.geometry.block(block), np.ascontiguousarray(self.weights[block])
-            labels, scores = assigned[block], np.empty(len(weights))
-            if isinstance(rows, np.ndarray) and not self.is_direct:
-                core.batches.best_centres(rows, slopes, offsets, labels, scores)
-            else:
-                table = (
-                    self.gains(centres, block).T if self.is_direct else rows @ slopes.T + offsets
-                )
-                labels[:], scores[:] = table.argmax(axis=1), table.max(axis=1)
-            counts = np.bincount(labels, weights, self.k)
-            return np.einsum("i,i", scores, weights), counts, _sums(rows, weights, labels, self.k)
+            gain, labels = (label(rows, block) * weights).sum(), self.labels[block]
+            return gain, np.bincount(labels, weights, self.k), _sums(rows, weights, labels, self.k)
 
         return over_blocks(work, len(self.weights), block_rows(self.geometry, self.k))
 

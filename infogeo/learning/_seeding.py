@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from infogeo._blas import one_blas_thread
 from infogeo._checks import Array
 from infogeo._iteration import iterate
 from infogeo.learning._geometries import Geometry
-from infogeo.learning._lloyd import Lloyd, misfits
+from infogeo.learning._lloyd import Lloyd, linear_form, misfits
 from infogeo.manifolds.potential import dot
 
 
@@ -18,8 +19,8 @@ def draw_rows(masses: Array, count: int, rng: np.random.Generator) -> Array:
 
 def seed(
     distances: Callable[[Array], Array], weights: Array, count: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Rows to start from, and the nearest of them to each row.
+) -> tuple[Array, Array, Array]:
+    """Rows to start from, the nearest of them to each row, and its divergence.
 
     `distances` gives, for some rows as centres, the finite divergence of every row from each.
     A few candidates are drawn in proportion to what is left, and the best is kept.
@@ -30,12 +31,12 @@ def seed(
         masses = weights * np.maximum(nearest, 0)
         masses[chosen] = 0
         candidates = draw_rows(masses if masses.any() else weights, trials, rng)
-        options = np.minimum(distances(candidates), nearest)
-        best = int(np.einsum("ij,j->i", options, weights).argmin())
+        options = distances(candidates)
+        best = int((np.minimum(options, nearest, out=options) @ weights).argmin())
         labels[options[best] < nearest] = labels[candidates[best]] = number
         chosen.append(int(candidates[best]))
         nearest = options[best]
-    return np.array(chosen), labels
+    return np.array(chosen), labels, nearest
 
 
 def best_centres(
@@ -59,36 +60,51 @@ def best_centres(
     return *found, lloyd
 
 
+def _from_seeds(lloyd: Lloyd, from_mean: Array) -> Callable[[Array], Array]:
+    """The divergence of every row from each of a few, as seeds."""
+    geometry, columns = lloyd.geometry, lloyd.geometry.rows.T
+    if is_short := isinstance(columns, np.ndarray) and len(columns) < 64:
+        columns = np.vstack([np.ascontiguousarray(columns), np.ones(len(from_mean)), -from_mean])
+
+    def distances(rows: Array) -> Array:
+        seeds = lloyd.seeded(geometry.dense(rows))
+        if lloyd.is_direct:
+            return np.array([geometry.divergence(geometry.dense(slice(None)), s) for s in seeds])
+        slopes, offsets = linear_form(geometry, seeds, lloyd.mean)
+        if is_short:  # one product does it all
+            return -np.column_stack([slopes, offsets, np.ones(len(rows))]) @ columns
+        return np.subtract(from_mean - offsets[:, None], (geometry.rows @ slopes.T).T, order="C")
+
+    return distances
+
+
 def _search(
     lloyd: Lloyd, from_mean: Array, attempts: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     geometry, weights, k = lloyd.geometry, lloyd.weights, lloyd.k
 
-    def seeded(rows: Array) -> Array:
-        return lloyd.seeded(geometry.dense(rows))
-
-    def distances(rows: Array) -> Array:
-        return from_mean - lloyd.gains(seeded(rows))
-
     def settle(start: Array) -> tuple[float, Array, Array]:
         run = iterate(lloyd.step, start, name=None, tol=1e-3, max_iter=20)
         return run.report["history"][-1], run.after, lloyd.labels.copy()
 
-    starts = [seed(distances, weights, k, rng)[0] for _ in range(attempts)]
-    lloyd.unit = abs(np.average(distances(starts[0]).min(axis=0), weights=weights))
-    best, failures = min(map(settle, map(seeded, starts)), key=lambda run: run[0]), 0
+    distances = _from_seeds(lloyd, from_mean)
+    with one_blas_thread():
+        starts = [seed(distances, weights, k, rng) for _ in range(attempts)]
+    lloyd.unit = abs(weights @ starts[0][2]) / lloyd.total
+    seeds = (lloyd.seeded(geometry.dense(rows)) for rows, *_ in starts)
+    best, failures = min(map(settle, seeds), key=lambda run: run[0]), 0
     # Lloyd's steps cannot move a spare centre to a cluster that holds two. This can.
     while k > 2 and failures < 3:
-        _, centres, labels = best
-        table = from_mean - lloyd.gains(centres)
-        misfit = np.maximum(table[labels, np.arange(len(labels))], 0)
-        table[labels, np.arange(len(labels))] = np.inf
-        needed = np.bincount(labels, weights * (table.min(axis=0) - misfit), k)
+        if not failures:
+            gains, seconds = lloyd.rank(centres := best[1], True)
+            labels, misfit = lloyd.labels.copy(), np.maximum(from_mean - gains, 0)
+            losses = np.bincount(labels, weights * (gains - seconds), k)
+        needed = losses.copy()
         worst = np.argsort(-np.bincount(labels, weights * misfit, k))[failures]
         needed[worst] = np.inf
         moved, rows = centres.copy(), draw_rows(weights * misfit * (labels == worst), 1, rng)
         moved[needed.argmin()] = 0.9 * centres[worst] + 0.1 * geometry.dense(rows)[0]
         trial = settle(moved)
-        margin = 1e-3 * np.average(misfit, weights=weights) / k + 1e-12 * abs(best[0])
+        margin = 1e-3 * (misfit @ weights) / lloyd.total / k + 1e-12 * abs(best[0])
         best, failures = (trial, 0) if trial[0] < best[0] - margin else (best, failures + 1)
     return best[1:]

@@ -69,6 +69,8 @@ def starts(
     for attempt in range(attempts if count > 1 else 1):
         labels = _labels(sample, whole, count, attempt, rng)
         if (sizes := tuple(np.sort(np.bincount(labels)))) in seen:
+            if len(seen) == 1:  # two starts that agree, in different units, leave little to find
+                break
             continue
         seen.add(sizes)
         responsibilities = np.eye(count)[labels]

@@ -129,7 +129,7 @@ class LeastSquares(Multiplicative):
     def _objective(self, block: slice, W: Array, H: Array, gram: Array) -> float:
         x = self.part(block)
         if block.start not in self._squares:
-            self._squares[block.start] = np.vdot(entries(x), entries(x))
+            self._squares[block.start] = float(np.sum(entries(x) ** 2))
         whole = self._squares[block.start]
         left = whole + np.vdot(W, W @ gram - 2 * self._pull(block, H))
         if left > 1e-3 * whole:
@@ -159,7 +159,8 @@ def updates_for(given: Any, divergence: Any, weights: ArrayLike | None) -> Multi
     divergence, X = read_flat(divergence), read_matrix(given).astype(np.float64, copy=False)
     if not X.shape[0]:
         raise ValueError("X has no rows.")
-    is_sparse, shares = sparse.issparse(X), None
+    is_sparse = sparse.issparse(X)
+    shares: Any = None
     if weights is not None:
         shares = np.asarray(as_real(weights, "weights"), np.float64)
         NON_NEGATIVE.check(shares, "weights")

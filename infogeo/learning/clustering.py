@@ -93,7 +93,7 @@ class Clustering(Report):
             return np.zeros(0, np.int64)
         lloyd = Lloyd(geometry, np.broadcast_to(1.0, geometry.rows.shape[0]), len(centres))
         lloyd.mean, lloyd.is_direct = mean, self._is_direct
-        lloyd.assign(centres)
+        lloyd.rank(centres, False)
         return lloyd.labels
 
     def _is_lazy(self, X: Any) -> bool:
@@ -157,7 +157,7 @@ def kmeans(
     if k > (counted := np.count_nonzero(weights)):
         raise ValueError(f"n_clusters is {k}, but there are only {counted} observations.")
 
-    rows, shares = sample_rows(source, max(3000, 200 * k), rng)
+    rows, shares = sample_rows(source, max(3000, 80 * k), rng)
     kept, shares = distinct(rows, shares)
     sample = geometry.with_rows(rows[kept].astype(np.float64, copy=False))
     start, _, scout = best_centres(sample, shares, k, attempts, rng)

@@ -50,7 +50,7 @@ def _preconditioned(metric: Any, metric_times: Any, damping: float) -> Mover:
         if metric_times:
             shape: Any = (len(x), len(x))
             product = LinearOperator(shape, lambda v: metric_times(x, v) + damping * v, dtype=float)
-            direction = cg(product, gradient, rtol=1e-8)[0]
+            direction: Array = cg(product, gradient, rtol=1e-8)[0]
         else:
             matrix = returned(metric(x), "metric", (len(x), len(x)))
             try:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from infogeo._blas import one_blas_thread
+from infogeo._blocks import over_blocks
 from infogeo._checks import Array, check_choice, count, positive_number, real_parameter
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.log_sum_exp import log_softmax
@@ -59,6 +60,16 @@ class Perceptron:
             inputs.append(_with_ones(np.tanh(inputs[-1] @ weights)))
         return inputs, log_softmax(inputs[-1] @ self.weights[-1], -1)
 
+    def log_probabilities(self, X: Array) -> Array:
+        result = np.empty((len(X), self.weights[-1].shape[1]))
+
+        def work(block: slice) -> tuple[()]:
+            result[block] = self.forward(X[block])[1]
+            return ()
+
+        over_blocks(work, len(X), (1 << 16) // max(map(len, self.weights)) + 1)
+        return result
+
     def _backward(self, inputs: list[Array], last: Array) -> list[Array]:
         """Carry vectors at the logits back to each layer's sums. Leading axes are a batch."""
         found = [last]
@@ -74,7 +85,7 @@ class Perceptron:
 
     def loss(self, X: Array, labels: Array, alpha: float) -> float:
         penalty = alpha / 2 * sum(np.vdot(weights, weights) for weights in self.weights)
-        return float(penalty - self.forward(X)[1][np.arange(len(X)), labels].mean())
+        return float(penalty - self.log_probabilities(X)[np.arange(len(X)), labels].mean())
 
     def epoch(self, X: Array, labels: Array, is_all: bool, settings: Settings) -> float:
         """One pass over some rows, or all. It returns their loss."""

@@ -1,5 +1,6 @@
 """Convex potentials: the one ingredient of a dually flat manifold."""
 
+import math
 from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any
@@ -18,16 +19,21 @@ def throughout(flags: Array) -> Array:
     return np.ones(flags.shape[:-1], bool) if flags.all() else np.asarray(flags.all(axis=-1))
 
 
+def has_nan(x: Array) -> bool:
+    """Without a temporary: argmin stops at the first NaN."""
+    return bool(x.size) and math.isnan(x.flat[x.argmin()])
+
+
 def times(a: Array, b: Array) -> Array:
     """a * b, where zero times infinity is zero."""
     product = np.asarray(a * b)
-    return np.where((a == 0) | (b == 0), 0.0, product) if np.isnan(product).any() else product
+    return np.where((a == 0) | (b == 0), 0.0, product) if has_nan(product) else product
 
 
 def dot(a: Array, b: Array) -> Array:
     """Along the last axis, where zero times infinity is zero."""
     result = np.asarray(np.vecdot(a, b))
-    return np.asarray(times(a, b).sum(axis=-1)) if np.isnan(result).any() else result
+    return np.asarray(times(a, b).sum(axis=-1)) if has_nan(result) else result
 
 
 def minus(a: Array, b: Array) -> Array:

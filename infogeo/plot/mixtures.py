@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, count
 from infogeo.learning import FittedMixture
-from infogeo.learning._data import read_weights
+from infogeo.learning._rows import read_weights
 from infogeo.plot._axes import current, styled
 
 _MASSES = [0.9, 0.5]

@@ -141,7 +141,7 @@ def voronoi_cells(
     if fixed.theta.ndim != 2 or not len(fixed.theta):
         raise ValueError("sites must be one or more points, along one batch axis.")
     shape = located.theta.shape[:-1]
-    flat = (
+    flat: Any = (
         located.theta.reshape(-1, located.manifold.dim)
         if located.members is None
         else located.members._flat(shape)
