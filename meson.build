@@ -89,7 +89,8 @@ install_subdir(
   exclude_directories: [
     '__pycache__', 'divergences/__pycache__', 'manifolds/__pycache__', 'families/__pycache__',
     'fisher_rao/__pycache__', 'graphical/__pycache__', 'learning/__pycache__',
-    'plot/__pycache__', 'projections/__pycache__', 'reference/__pycache__',
+    'log_sum_exp/__pycache__', 'plot/__pycache__',
+    'projections/__pycache__', 'reference/__pycache__',
   ],
   install_tag: 'python-runtime',
 )

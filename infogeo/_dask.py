@@ -27,7 +27,10 @@ def as_lazy(value: Any, name: str) -> Any:
         raise ValueError(f"{name} has blocks of unknown size. Call {name}.compute_chunk_sizes().")
     if value.dtype.kind not in "fiub":
         raise TypeError(f"{name} has dtype {value.dtype}, but real numbers are needed.")
-    return value
+    if isinstance(value._meta, np.ma.MaskedArray):
+        raise TypeError(f"{name} is masked. Pass dask.array.ma.filled({name}, ...).")
+    # Dask's own reductions and broadcasts fail on empty blocks.
+    return value.rechunk(tuple(tuple(filter(None, sizes)) or (0,) for sizes in value.chunks))
 
 
 def broadcast(**arguments: Any) -> list[Any]:
@@ -83,12 +86,11 @@ def merged(parts: Any, merge: Callable[..., Array], axes: Axes) -> Any:
 
 
 def in_rows(X: Any, name: str) -> Any:
-    """In blocks of whole rows, none of them empty."""
+    """In blocks of whole rows."""
     X = as_lazy(X, name)
     if not X.ndim:
         raise ValueError(f"{name} is one number, but must have a row for each observation.")
-    X = made_whole(X, tuple(range(1, X.ndim)))
-    return X.rechunk({0: tuple(filter(None, X.chunks[0])) or (0,)})
+    return made_whole(X, tuple(range(1, X.ndim)))
 
 
 class Blocks:

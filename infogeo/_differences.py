@@ -1,4 +1,4 @@
-"""Derivatives of a convex function of rows, by differences that stay inside its domain."""
+"""Derivatives of a function of rows, by differences that stay inside its domain."""
 
 from collections.abc import Callable
 from itertools import pairwise

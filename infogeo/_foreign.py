@@ -20,6 +20,13 @@ def is_lazy(value: Any) -> bool:
     return hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None
 
 
+def _is_in_main_memory(tensor: Any) -> bool:
+    try:
+        return tensor.__dlpack_device__()[0] in _IN_MAIN_MEMORY
+    except (ValueError, BufferError):  # a device that DLPack does not know, or several
+        return False
+
+
 def refuse_lossy(value: Any, name: str) -> None:
     """Where ``np.asarray`` would drop a mask or a gradient, or make a costly copy unasked."""
     value = unwrapped(value)
@@ -29,7 +36,7 @@ def refuse_lossy(value: Any, name: str) -> None:
         raise TypeError(f"{name} is lazy, but must be in memory here. Pass {name}.compute().")
     if getattr(value, "requires_grad", None) is True:
         raise TypeError(f"{name} requires a gradient, which would be lost. Pass {name}.detach().")
-    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in _IN_MAIN_MEMORY:
+    if hasattr(value, "__dlpack_device__") and not _is_in_main_memory(value):
         raise TypeError(
             f"{name} is on a GPU or another device, but infogeo runs on the CPU. "
             f"Copy it there first, as with {name}.cpu()."
@@ -38,7 +45,8 @@ def refuse_lossy(value: Any, name: str) -> None:
 
 def as_numpy(value: Any, name: str) -> NDArray[Any]:
     if type(value) in (list, tuple):
-        if value and type(value[0]) not in PLAIN and type(value[0]) not in (list, tuple):
+        kinds = set(map(type, value)) - PLAIN
+        if any(hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in kinds):
             items = {f"{name}[{i}]": item for i, item in enumerate(value)}
             match_labels(",".join(["..."] * len(items)), **items)
             value = [as_numpy(item, own) for own, item in items.items()]
@@ -54,5 +62,5 @@ def as_numpy(value: Any, name: str) -> NDArray[Any]:
         refuse_lossy(value, name)
     try:
         return np.asarray(value)
-    except ValueError as error:
+    except (ValueError, RuntimeError) as error:  # the latter from a tensor deep in a list
         raise ValueError(f"{name} is not an array: {error}") from None

@@ -428,6 +428,11 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         self._epoch(X, y, False)
         return self
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows whose class is predicted rightly."""
+        match_labels("no,n,n", X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
     def predict_log_proba(self, X: Any) -> Array:
         """The log-probability of each of `classes_`, for each row."""
         X = self._read(X, False)

@@ -344,7 +344,7 @@ def learning():
     entry(le.nmf, P, 1, "kl", Q, rng=0)
     methods("learning.nmf", le.nmf(P, 1, rng=0), transform=[Q])
     entry(le.robust_fit, x, f.Normal, 0.5, W)
-    entry(le.self_organize, X, 2, steps=20, rng=0)
+    entry(le.self_organize, X / np.linalg.norm(X, axis=1, keepdims=True), 2, steps=20, rng=0)
     entry(le.em, lambda mean: 14 + 2 * mean, lambda total: total / 5, np.ones(2))
     seen, model = pr.Affine([1, 0], 1, "m"), pr.Span([0, -0.5], [1, 0], "e")
     entry(le.geometric_em, seen, model, p[0])

@@ -220,3 +220,16 @@ def test_least_squares_nmf_is_as_good_as_scikit_learns_and_ends_on_an_exact_fit(
     best = [optimize.nnls(found.H.T, row)[0] for row in X[:20]]
     assert_allclose(found.transform(X[:20]), best, 1e-5, 1e-4)
     assert nmf(rng.random((99, 2)), 2, "euclidean", rng=0).divergence < 1e-9
+
+
+def test_columns_whose_coordinates_average_to_zero_count():
+    found = kmeans([[1, 2], [1, 2], [8, 0.5], [8, 0.5]], 2, argument="first", rng=0)
+    assert_allclose(found.divergences([[1, 2]]), ig.pairwise(found.centres, [[1, 2]]).T, atol=1e-20)
+    found = kmeans([[1, 0], [2, 0], [8, 0], [9, 0]], 2, ig.BetaDivergence(1), rng=0)
+    assert_allclose(found.divergences([[1, 50]]).min(), 1250.125)
+    assert_allclose(4 * found.history[-1], found.divergence)
+
+
+def test_nmf_leaves_a_plateau(rng):
+    X = rng.random((60, 3)) @ rng.random((3, 20)) + 30
+    assert nmf(X, 4, "euclidean", rng=0).divergence < 0.2 * nmf(X, 1, "euclidean").divergence

@@ -233,3 +233,14 @@ def test_on_worker_processes(on_workers, rng):
         fits = [learning.fit_mixture(each, family, 3, rng=0) for each in (lazy, x)]
         assert_same_fit(*fits)
     assert_same_clusters(learning.kmeans(lazy, 3, rng=0), learning.kmeans(x, 3, rng=0))
+
+
+def test_empty_blocks_and_masks(rng):
+    x = rng.random((4, 2))
+    lazy = da.from_array(x, ((2, 0, 2), (1, 0, 1)))
+    assert_same(ig.softmax(lazy, 0), ig.softmax(x, 0))
+    assert_same(
+        ig.kl_divergence(da.from_array(x[:1], ((0, 1), 2)), x, 1), ig.kl_divergence(x[:1], x, 1)
+    )
+    with pytest.raises(TypeError, match="masked"):
+        ig.logsumexp(da.ma.masked_greater(lazy, 0.5))

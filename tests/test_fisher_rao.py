@@ -150,9 +150,9 @@ def test_information_in_each_kind_of_coordinates():
     p = f.Gamma(shape=[3, 0.2], rate=2)
     by_hand = [[[special.polygamma(1, a), -0.5], [-0.5, a / 4]] for a in p.shape]
     assert_allclose(fr.information(p, "usual"), by_hand, rtol=1e-7)
-    assert_allclose(fr.reparameterize(fr.information(p), np.diag([1, -1])), by_hand)
+    assert_allclose(fr.reparameterize(fr.information(p, "natural"), np.diag([1, -1])), by_hand)
     assert_allclose(
-        fr.information(p, "expectation") @ fr.information(p), [np.eye(2)] * 2, atol=1e-9
+        fr.information(p, "expectation") @ fr.information(p, "natural"), [np.eye(2)] * 2, atol=1e-9
     )
     die = f.Categorical(probabilities=[0.2, 0.3, 0.5])
     assert_allclose(fr.information(die, "usual"), np.diag([1 / 0.3, 2]) + 5, rtol=1e-7)
@@ -197,7 +197,7 @@ def test_differences_do_not_leap_a_period():
 
 @over(EXPONENTIAL)
 def test_the_two_informations_are_inverses(make, rng):
-    product = fr.information(p := make(rng, (2,)), "expectation") @ fr.information(p)
+    product = fr.information(p := make(rng, (2,)), "expectation") @ fr.information(p, "natural")
     assert_allclose(product, [np.eye(product.shape[-1])] * 2, atol=1e-7)
 
 

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
-from infogeo import estimators, fisher_rao, graphical, learning, manifolds, projections
+from infogeo import estimators, fisher_rao, graphical, learning, manifolds, plot, projections
 from infogeo import families as f
 
 rng = np.random.default_rng(0)
 WORDS, DAYS = ["tea", "milk", "jam"], [f"day {i}" for i in range(12)]
 TABLE = pd.DataFrame(rng.dirichlet([9, 9, 9], 12), DAYS, WORDS)
 ROW, COLUMN = TABLE.iloc[0], TABLE["tea"]
+NOISE = rng.random(TABLE.shape)
 SQUARE = TABLE.T @ TABLE
 CATEGORICAL, NORMAL = f.Categorical(probabilities=ROW), f.DiagonalNormal.fit(TABLE)
 
@@ -52,6 +54,26 @@ BY_WORD = {
     "kmeans": lambda x: learning.kmeans(TABLE, 2, rng=0).predict([x]),
     "nmf": lambda x: learning.nmf(TABLE, 1, rng=0).transform([x]),
     "machine": lambda x: learning.ying_yang(TABLE, learning.LinearGaussian(1), rng=0).denoise([x]),
+    "robust": lambda x: learning.robust_fit(TABLE + NOISE, f.MultivariateNormal, 0).member.pdf(x),
+    "components": lambda x: learning.fit_mixture(TABLE, f.Gamma, 2, rng=0).mixture.components.pdf(
+        x
+    ),
+    "diagonal": lambda x: f.DiagonalNormal(mean=ROW, variance=1).logpdf(x),
+    "factors": lambda x: f.Independent(f.Poisson(rate=ROW), f.Poisson(rate=x)),
+    "worth": lambda x: f.ConjugatePrior(f.Poisson(rate=ROW), x),
+    "derived": lambda x: projections.centroid(
+        f.Categorical(probabilities=TABLE)
+    ).point.kl_divergence(f.Categorical(probabilities=x)),
+    "ball": lambda x: projections.e_projection(
+        CATEGORICAL, projections.Ball(f.Categorical(probabilities=x), 0.1, argument="first")
+    ),
+    "coordinates": lambda x: projections.e_projection(
+        CATEGORICAL, projections.Affine(x.drop("tea"), 0.2, "m")
+    ),
+    "late in a list": lambda x: ig.pairwise([ROW.values, ROW, x]),
+    "code": lambda x: graphical.decode_ldpc(TABLE.gt(0), x),
+    "picture": lambda x: plot.geodesic(TABLE.iloc[1], x, ax=Figure().subplots()),
+    "corners": lambda x: plot.points(x, ax=plot.simplex(labels=WORDS, ax=Figure().subplots())),
     "rake": lambda x: projections.rake(TABLE, {1: x}),
     "sinkhorn": lambda x: projections.sinkhorn(None, x, TABLE, 1),
     "entropy": lambda x: projections.maximum_entropy(TABLE, x / 100 + TABLE.mean().values * 0.99),
@@ -63,6 +85,7 @@ BY_WORD = {
 }
 BY_DAY = {
     "fit": lambda x: f.Dirichlet.fit(TABLE, x),
+    "members": lambda x: learning.kmeans(f.Categorical(probabilities=TABLE), 2, sample_weight=x),
     "cauchy": lambda x: f.Cauchy.fit(TABLE["jam"], x),
     "mixture": lambda x: learning.fit_mixture(TABLE, f.Normal, 1, x),
     "kmeans": lambda x: learning.kmeans(TABLE, 2, "kl", x),
@@ -92,6 +115,11 @@ def test_what_has_no_labels_goes_by_position():
     assert_allclose(ig.kl_divergence(TABLE, ROW[::-1].values, 1), expected)
     assert_allclose(ig.kl_divergence(TABLE, TABLE[:1], 1), ig.kl_divergence(TABLE, ROW, 1))
     assert_allclose(CATEGORICAL.logpdf(pd.Series([2, 0], ["a", "b"])), np.log(ROW.values[[2, 0]]))
+
+
+def test_equal_labels_of_different_types_agree():
+    plain, nullable = (pd.Series([1, 1, 2], dtype=t).value_counts() for t in ("int64", "Int64"))
+    assert ig.kl_divergence(plain, nullable) == 0
 
 
 def test_xarray():

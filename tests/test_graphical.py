@@ -233,7 +233,7 @@ def test_the_ways_to_build_spins_agree(rng):
     assert_allclose(g.exact(g.SpinModel.from_matrix(h, ring + ring.T)).means, means)
     assert_allclose(grid.as_member().expectation[:5], means)
     assert_allclose(g.cycle_correction(g.belief_propagation(grid, tol=1e-13), 5), means)
-    assert_array_equal(g.exact(grid).bits, np.sign(means))
+    assert_array_equal(g.exact(grid).spins, np.sign(means))
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_a_robust_fit_ignores_gross_outliers(truth, outlier, rng):
         return np.abs(np.concatenate(gaps, axis=None)).max()
 
     assert errors(found.member) < 3 < errors(truth.family.fit(x))
-    assert found.weights[:50].max() < 1e-3
+    assert found.influence[:50].max() < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,9 @@ def test_every_reduction_in_any_layout(shape, dtype, rtol, rng):
 
 @pytest.mark.parametrize("shape", [(6,), (4, 5), (70_000, 3), (3, 70_000), (300, 2, 200)], ids=str)
 def test_normalize_in_any_layout(shape, rng):
-    for axis in all_axes(len(shape)):
+    with pytest.raises(ValueError, match="every entry 1"):
+        ig.kl_divergence(np.ones(shape), 2, (), normalize=True)
+    for axis in (each for each in all_axes(len(shape)) if each != ()):
         p, q = scrambled(rng, shape, float, broadcast=False), scrambled(rng, shape, float)
         x, y = (a / a.sum(axis, keepdims=True) for a in np.broadcast_arrays(p, q))
         found = ig.kl_divergence(p, q, axis, normalize=True)

@@ -314,3 +314,21 @@ def test_small_and_distant_clusters_are_found(seed, rng):
 def test_bad_input(X, family, options, message):
     with pytest.raises(ValueError, match=message):
         fit_mixture(X, family, 2, **options)
+
+
+def test_spikes_on_rounded_data_win_no_choice_of_k(rng):
+    x = np.round(rng.normal(size=500))
+    assert len(ig.learning.harmony_mixture(x, f.Normal, rng=0).mixture.weights) == 1
+    assert np.argmin([fit_mixture(x, f.Normal, k, rng=0).mixture.bic(x) for k in (1, 4, 5)]) == 0
+    constant = np.column_stack([rng.normal(size=50), np.ones(50)])
+    assert np.isfinite(fit_mixture(constant, f.Normal, 1).mixture.bic(constant))
+    with pytest.warns(ig.ConvergenceWarning, match="max_components=2"):
+        ig.learning.harmony_mixture(
+            rng.normal([0, 20, 40], size=(99, 3)).ravel(), f.Normal, 2, rng=0
+        )
+
+
+def test_a_component_without_weight_is_never_chosen():
+    assert FittedMixture([0, 1], f.Beta(a=[0.5, 1], b=2)).predict([0]) == 1
+    x = f.Beta(a=np.float32(0.1), b=np.float32(0.1)).sample(1000, rng=0)
+    assert 0 < x.min() < x.max() < 1

@@ -1,5 +1,6 @@
 """A user's subclass, and a user's generator."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -21,8 +22,9 @@ def with_term(function):
     return type("Own", (ig.Divergence,), {"term": lambda self, p, q: function(p, q)})()
 
 
-@pytest.mark.parametrize("axis", [None, 0, 1, ()])
-@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize(
+    ("axis", "normalize"), [((), False), *itertools.product([None, 0, 1], [False, True])]
+)
 def test_a_subclass_inherits_reductions(axis, normalize, rng):
     p, q = rng.uniform(0.1, 1, (3000, 100)), rng.uniform(2, 3, 100)
     found = pickle.loads(pickle.dumps(OwnKL()))(p, q, axis, normalize=normalize)

@@ -6,13 +6,11 @@ from catalogue import ALL, FEATURES
 from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
+from infogeo.divergences.matrices import NAMED
 from infogeo.reference import families as twins
 
 CALLS = [
-    *[(f"{name}_divergence", ()) for name in ["kl", "itakura_saito", "jensen_shannon", "jeffreys"]],
-    *[(f"{name}_divergence", ()) for name in ["chi_squared", "bhattacharyya"]],
-    ("squared_hellinger", ()),
-    ("total_variation", ()),
+    *[(name if hasattr(ig, name) else f"{name}_divergence", ()) for name in NAMED],
     *[("alpha_divergence", (alpha,)) for alpha in (-4, -1, 0.3, 1, 2)],
     *[("beta_divergence", (beta, "nmf")) for beta in (-1, 0, 0.4, 1, 1.5, 3)],
     *[("renyi_divergence", (order,)) for order in (0, 0.3, 1, 3, np.inf)],

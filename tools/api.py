@@ -31,8 +31,6 @@ def exports(module: Any) -> dict[str, Any]:
 def usage(name: str, item: Any) -> str:
     if not callable(item) or item is infogeo.ConvergenceWarning:
         return name
-    if inspect.isclass(item) and item.__init__ is infogeo.families.Distribution.__init__:
-        return item._usage().replace("=...", "=")
     parameters = inspect.signature(item).parameters.values()
     marks = {"VAR_POSITIONAL": "*{}", "KEYWORD_ONLY": "{}="}
     needed = [p for p in parameters if p.default is p.empty and p.kind != p.VAR_KEYWORD]

@@ -69,7 +69,8 @@ class LargerThanMemory(Slow):
         return calls[case]
 
     def teardown(self, *_: str) -> None:
-        self.client.close()
+        if hasattr(self, "client"):  # a case that is skipped has none
+            self.client.close()
         self.case = None
 
     def time_call(self, *_: str) -> None:

@@ -74,6 +74,8 @@ def require_probabilities(p: Array, q: Array, axis: Axis) -> None:
 
 def divisors(p: Array, q: Array, axis: Axis) -> tuple[Array, Array]:
     """What to divide p and q by, to normalise them along the axes."""
+    if isinstance(axis, tuple) and not axis and (p.ndim or q.ndim):
+        raise ValueError("With axis=(), normalize would make every entry 1. Normalise them first.")
     result = []
     for name, x in zip("pq", stretched(p, q, axis), strict=True):
         sums = totals(x, name, axis)

@@ -89,6 +89,16 @@ def _parameter(value: float, name: str, convention: Convention) -> float:
     return value
 
 
+def alpha_powers(alpha: float, convention: Convention) -> tuple[float, float]:
+    """Those of p and of q in an alpha-divergence."""
+    alpha = _parameter(alpha, "alpha", convention)
+    return (alpha, 1 - alpha) if convention == "nmf" else ((1 - alpha) / 2, (1 + alpha) / 2)
+
+
+def amari_beta(beta: float, convention: Convention) -> float:
+    return _parameter(beta, "beta", convention) - (convention == "nmf")
+
+
 class KLDivergence(Flat):
     """The Kullback-Leibler divergence KL(p‖q); see `kl_divergence`."""
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, ClassVar, Self
 
@@ -56,6 +57,7 @@ class Batch:
     """Holds float64 parameters, and remembers whether they were given in float32."""
 
     family: Family[Any]
+    __signature__: ClassVar[inspect.Signature | None]
     _declared: ClassVar[dict[str, Parameter]] = {}
     _fixed: ClassVar[dict[str, Fixed[Any]]] = {}
     _values: dict[str, Array]
@@ -69,6 +71,7 @@ class Batch:
         cls._declared = {n: f for n, f in fields.items() if isinstance(f, Parameter)}
         cls._fixed = {n: f for n, f in fields.items() if isinstance(f, Fixed)}
         cls.family = Family(cls, {})
+        cls.__signature__ = cls._signature() if cls.__init__ is Batch.__init__ else None
 
     def __init__(self, *positional: Any, **given: Any) -> None:
         kind = type(self)
@@ -80,9 +83,16 @@ class Batch:
         self._take(kind.family(**structure) if structure else kind.family, given)
 
     @classmethod
+    def _signature(cls) -> inspect.Signature:
+        keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+        optional = [n for n, f in cls._fixed.items() if f.optional or isinstance(f, Size)]
+        needed = [keyword(n) for n in [*cls._fixed, *cls._declared] if n not in optional]
+        return inspect.Signature(needed + [keyword(n, default=None) for n in optional])
+
+    @classmethod
     def _usage(cls) -> str:
-        needed = [n for n, f in cls._fixed.items() if not (f.optional or isinstance(f, Size))]
-        return f"{cls.__name__}({', '.join(f'{name}=...' for name in [*needed, *cls._declared])})"
+        needed = [p for p in cls._signature().parameters.values() if p.default is p.empty]
+        return f"{cls.__name__}({', '.join(f'{p.name}=...' for p in needed)})"
 
     @classmethod
     def _read_structure(cls, arguments: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +106,10 @@ class Batch:
 
     @classmethod
     def _letters(cls, structure: dict[str, Any]) -> str:
-        return ",".join(cls._fixed[name].letters for name in structure)
+        letters = [
+            "" if isinstance(v, Batch) else cls._fixed[n].letters for n, v in structure.items()
+        ]
+        return ",".join(letters)
 
     @classmethod
     def _with_size(cls, family: Family[Any], size: int) -> Family[Any]:
@@ -168,17 +181,20 @@ class Batch:
 
     def _with(self, **values: Any) -> Self:
         """Other members of the same family, unchecked."""
-        return self._assemble(self.family, values)
+        member = self._assemble(self.family, values)
+        if self._labels:
+            member._labels = only(self._labels, "o")
+        return member
 
     @cached_property
     def _wide(self) -> Self:
         """The same members, whose parameters read as float64."""
         return self._with(**self._values)
 
-    def _published(self, single: bool | None, labels: Labels = UNLABELLED) -> Self:
+    def _published(self, single: bool | None, labels: Labels | None = None) -> Self:
         """The same members for a user to hold, sharing no memory with the user's arrays."""
         member = self._with(**{name: frozen(value) for name, value in self._values.items()})
-        member._single, member._labels = single, labels
+        member._single, member._labels = single, member._labels if labels is None else labels
         return member
 
     def _validity(self) -> Array:
@@ -266,7 +282,7 @@ class Batch:
             values[name] = full[*whole, *[slice(None)] * parameter.axes]
             values[name].flags.writeable = False
         member = self._with(**values)
-        member._single, member._labels = self._single, only(self._labels, "o")
+        member._single = self._single
         return member
 
     def __len__(self) -> int:

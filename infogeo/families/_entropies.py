@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from infogeo import _matrices
+from infogeo._arithmetic import dot, minus, throughout, times
 from infogeo._checks import Array, OutsideDomain
 from infogeo._descent import Local, descend
-from infogeo._newton import solve
+from infogeo._legendre import solve
 from infogeo._variants import core
 from infogeo.families._batch import by_rows
 from infogeo.families._nodes import Nodes
@@ -16,7 +17,7 @@ from infogeo.families.cauchy import Cauchy
 from infogeo.families.domains import with_first
 from infogeo.families.exponential import joined, stacked
 from infogeo.log_sum_exp import logsumexp, softmax
-from infogeo.manifolds.potential import Potential, dot, minus, throughout, times
+from infogeo.manifolds.potential import Potential
 
 
 class NegativeEntropy(Potential):

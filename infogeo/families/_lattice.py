@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from infogeo._arithmetic import dot
 from infogeo._checks import Array
 from infogeo.families._batch import by_rows
-from infogeo.manifolds.potential import dot
 
 Function = Callable[..., Any]
 

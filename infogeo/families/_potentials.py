@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from infogeo._arithmetic import throughout, times
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.divergences.functions import kl_divergence
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import Potential, after_rounding, throughout, times
+from infogeo.manifolds.potential import Potential, after_rounding
 from infogeo.manifolds.simplex import Simplex
 
 

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from infogeo._arithmetic import dot, minus, times
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families import _nodes
@@ -13,7 +14,6 @@ from infogeo.families.domains import UNIT_INTERVAL, Domain
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.mixture import as_member, check_alike
-from infogeo.manifolds.potential import dot, minus, times
 
 # At its ends the arc is continued by its limits, which keep to the support that both share.
 _LEAST_POWER = 1e-300

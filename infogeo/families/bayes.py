@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, Result, as_real, broadcast_batches
+from infogeo._labels import match_labels
 from infogeo.families.domains import POSITIVE
 from infogeo.families.fields import frozen
 
@@ -38,6 +39,7 @@ class ConjugatePrior:
             raise TypeError(
                 f"mode is {self.mode!r}, but must be a member of an exponential family."
             )
+        match_labels("...,...", mode=self.mode, count=self.count)
         count = frozen(as_real(self.count, "count"))
         POSITIVE.check(count, "count")
         broadcast_batches({"mode": self.mode.batch_shape, "count": count.shape})
@@ -120,6 +122,7 @@ def update(blank: Any, prior: Any, weight: Array, moments: Any) -> Any:
 
 @np.errstate(all="ignore")
 def conjugate_prior(family: "Family[Any]", total: ArrayLike, count: ArrayLike) -> Any:
+    match_labels("...o,...", total=total, count=count)
     weight = frozen(as_real(count, "count"))
     POSITIVE.check(weight, "count")
     sums = np.atleast_1d(as_real(total, "total"))

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._variants import core
@@ -30,7 +31,7 @@ from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, number_of_trials
 from infogeo.log_sum_exp import log_softmax, softmax
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import EPS, dot
+from infogeo.manifolds.potential import EPS
 from infogeo.manifolds.simplex import scores
 
 _MOST_OUTCOMES = 10**8  # that data may imply

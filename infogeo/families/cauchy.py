@@ -49,7 +49,9 @@ def _log_overlap(distance: Array, a: float, b: float) -> Array:
 
 
 class Cauchy(Distribution):
-    """The score and the Fisher information are in (location, scale). Every divergence is symmetric.
+    """The Cauchy distribution, which is not an exponential family.
+
+    The score and the Fisher information are in (location, scale). Every divergence is symmetric.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from infogeo._checks import Array, Result
+from infogeo._labels import match_labels
 from infogeo.families.arc import BhattacharyyaArc, find_exponent, powers
 from infogeo.families.cauchy import Cauchy
 from infogeo.families.distribution import Distribution
@@ -50,6 +51,7 @@ def chernoff_information(p: Any, q: Any = None) -> ChernoffResult:
     (np.int64(0), np.int64(2))
     """
     first = as_member(p, "p")
+    match_labels("...o,...o", p=p, q=q)
     found = _among(first) if q is None else _of_pair(first, as_member(q, "q"))
     if isinstance(p, Distribution) or is_list_of_members(p):
         return found

@@ -5,12 +5,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import Array, OutsideDomain
-from infogeo._newton import solve
+from infogeo._legendre import solve
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import Potential, after_rounding, dot
+from infogeo.manifolds.potential import Potential, after_rounding
 
 
 class ClosedForm(ExponentialFamily):

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, gammaln, logit
 
+from infogeo._arithmetic import times
 from infogeo._cached import cached_property
 from infogeo._checks import Array, positive_number
 from infogeo._variants import core
@@ -28,7 +29,6 @@ from infogeo.families.fields import Fixed, Parameter, number_of_trials
 from infogeo.families.gamma import Gamma
 from infogeo.families.normal import LOG_TWO_PI
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import times
 
 # Beyond this, counts a standard deviation apart are the same float, and the law is normal.
 _NORMAL_FROM = 1e24
@@ -67,7 +67,7 @@ class _Counts(ExponentialFamily):
 
 
 class Poisson(_Counts, ClosedForm):
-    """t = x, and θ = log(rate). The conjugate prior is a gamma on the rate.
+    """Counts at a `rate`. t = x, and θ = log(rate). The conjugate prior is a gamma on the rate.
 
     Examples
     --------

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import gammaln
 
+from infogeo._arithmetic import has_nan
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families._dirichlet_kl import dirichlet_kl, others
@@ -24,7 +25,6 @@ from infogeo.families.fields import Parameter, Size
 from infogeo.families.gamma import trigamma
 from infogeo.families.transformed import Transformed
 from infogeo.log_sum_exp import logsumexp, softmax
-from infogeo.manifolds.potential import has_nan
 
 
 def _log_shares(x: Array) -> Array:

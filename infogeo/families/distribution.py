@@ -14,13 +14,12 @@ from infogeo._checks import (
     as_real,
     batch_shape,
     broadcast_batches,
-    check_choice,
     count,
     generator,
     real_parameter,
 )
-from infogeo._labels import match_labels
-from infogeo.divergences.alpha_beta import Convention
+from infogeo._labels import PLAIN, match_labels
+from infogeo.divergences.alpha_beta import Convention, alpha_powers
 from infogeo.families._batch import Batch
 from infogeo.families.domains import Domain
 from infogeo.families.family import Family
@@ -99,9 +98,15 @@ class Distribution(Batch, ABC):
         batch = batch_shape(self._data(x, name), name, self.event_shape)
         return broadcast_batches({name: batch, "the members": self.batch_shape})
 
+    @property
+    def _event_owner(self) -> Any:
+        """What has the labels of one observation."""
+        return self
+
     def _read_data(self, x: ArrayLike) -> tuple[Array, Shape]:
-        if self._labels:
-            match_labels(f"...{'o' * len(self.event_shape)},...o", x=x, **{"the members": self})
+        if type(x) not in PLAIN:
+            members = {"the members": self, "the members' columns": self._event_owner}
+            match_labels(f"...{'o' * len(self.event_shape)},...,o", x=x, **members)
         array = as_real(x, "x")
         return array, self._against_data(array)
 
@@ -180,6 +185,8 @@ class Distribution(Batch, ABC):
         if self._single:  # what float32 cannot hold must stay in the support
             limits = np.finfo(np.float32)
             x = np.copysign(np.clip(np.abs(x), limits.smallest_subnormal * (x != 0), limits.max), x)
+            if getattr(getattr(self, "_interior", None), "high", 2) < 1:
+                x = np.minimum(x, 1 - limits.epsneg)
         return self._result(x, x.shape)
 
     def _sample_in_blocks(self, sizes: Shape, rng: np.random.Generator) -> Array:
@@ -268,11 +275,7 @@ class Distribution(Batch, ABC):
 
         With ``convention="nmf"``, 1 is.
         """
-        check_choice(convention, "convention", "amari", "nmf")
-        alpha = real_parameter(alpha, "alpha")
-        if not abs(alpha) <= _LARGEST_POWER:
-            raise ValueError(f"alpha is {alpha}, but must be from -1e12 to 1e12.")
-        a, b = (alpha, 1 - alpha) if convention == "nmf" else ((1 - alpha) / 2, (1 + alpha) / 2)
+        a, b = alpha_powers(alpha, convention)
         shape = self._against(other)
         if a == 0 or b == 0:
             return self.kl_divergence(other) if b == 0 else other.kl_divergence(self)

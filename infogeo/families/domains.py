@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import _matrices
+from infogeo._arithmetic import throughout
 from infogeo._checks import Array, OutsideDomain, as_real, refuse_unless
 from infogeo._variants import core
-from infogeo.manifolds.potential import EPS, throughout
+from infogeo.manifolds.potential import EPS
 
 _LARGEST = float(np.finfo(np.float64).max)
 _SMALLEST = float(np.finfo(np.float64).smallest_subnormal)

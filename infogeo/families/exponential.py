@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import dot, minus, times
 from infogeo._checks import Array, Result, as_real, broadcast_batches
 from infogeo._variants import core
 from infogeo.families import bayes
@@ -14,7 +15,7 @@ from infogeo.families.domains import Domain
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter
 from infogeo.families.flat import DuallyFlat
-from infogeo.manifolds.potential import Potential, dot, minus, times
+from infogeo.manifolds.potential import Potential
 
 
 class Moments(NamedTuple):
@@ -90,9 +91,11 @@ class ExponentialFamily(DuallyFlat):
         super().__init_subclass__()
         if not cls._declared and cls._parameters is ExponentialFamily._parameters:
             cls._declared = {"theta": Parameter(lambda p: _Points(p.manifold.primal), axes=1)}
+            cls.__signature__ = cls.__signature__ and cls._signature()
 
     @property
     def theta(self) -> Array:
+        """The natural coordinates, as `natural` gives them."""
         return self._value("theta") if "theta" in self._values else self.natural
 
     def _shape_of(self, name: str) -> Shape:

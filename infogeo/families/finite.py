@@ -5,17 +5,17 @@ from typing import Any, Self
 import numpy as np
 
 from infogeo import _matrices
+from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real
-from infogeo._tilting import Tilting
 from infogeo._variants import core
+from infogeo.families._tilting import Tilting
 from infogeo.families.categorical import draw, every_outcome, pick
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import POSITIVE, REAL, Domain, integers_up_to
 from infogeo.families.fields import Fixed, Parameter, frozen
 from infogeo.log_sum_exp import log_softmax, logsumexp
-from infogeo.manifolds.potential import dot
 
 
 def _read_features(given: Any, name: str) -> Array:

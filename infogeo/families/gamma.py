@@ -20,7 +20,7 @@ def trigamma(x: Array) -> Array:
 
 
 class Gamma(ClosedForm):
-    """t = (log x, x), and θ = (shape - 1, -rate).
+    """The gamma distribution. t = (log x, x), and θ = (shape - 1, -rate).
 
     Examples
     --------
@@ -133,12 +133,12 @@ class InverseGamma(Transformed):
         rest = core.batches.stirling(self.shape) + np.log(self.scale) - 2 * np.log(self.shape)
         return core.batches.inverse_gamma_logpdf(x, self.shape, self.scale, rest)
 
-    def _entropy(self) -> Array:
-        return super()._entropy() - 2 * self._expectation()[..., 0]
+    def _mean_log_jacobian(self) -> Array:
+        return 2 * self._expectation()[..., 0]
 
 
 class Exponential(ClosedForm):
-    """t = x, and θ = -rate. The conjugate prior is a gamma on the rate."""
+    """Waiting times. t = x, and θ = -rate. The conjugate prior is a gamma on the rate."""
 
     rate = Parameter(POSITIVE)
     support = NON_NEGATIVE

@@ -7,6 +7,7 @@ import numpy as np
 
 from infogeo._cached import cached_property
 from infogeo._checks import Array, broadcast_batches
+from infogeo._labels import match_labels
 from infogeo.families._factors import check_members, chosen, coupled, points_of, read_factor
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import Domain
@@ -64,6 +65,8 @@ class Independent(ExponentialFamily):
         self.family = type(self).family(families=factors)
         broadcast_batches({f"factor {i}": f.batch_shape for i, f in enumerate(factors)})
         self._values = self._of(factors)._values
+        named = {f"factor {i}": factor for i, factor in enumerate(factors)}
+        self._labels = match_labels(",".join(["..."] * len(factors)), **named)
         votes = {factor._single for factor in factors} - {None}
         self._single = all(votes) if votes else None
 

@@ -22,7 +22,7 @@ def _scaled_exp1(z: Array) -> Array:
 
 
 class InverseGaussian(ClosedForm):
-    """t = (x, 1/x), and θ = (-shape/(2 mean²), -shape/2)."""
+    """Wald's distribution. t = (x, 1/x), and θ = (-shape/(2 mean²), -shape/2)."""
 
     mean = Parameter(POSITIVE)
     shape = Parameter(POSITIVE)

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, count
 from infogeo._labels import match_labels
@@ -17,7 +18,6 @@ from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.flat import DuallyFlat
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import dot
 
 
 def as_member(given: Any, name: str) -> Any:
@@ -137,6 +137,10 @@ class Mixture(DuallyFlat):
     @property
     def support(self) -> Domain:
         return max((c.support for c in self._members), key=lambda s: getattr(s, "low", 0))
+
+    @property
+    def _event_owner(self) -> Any:
+        return self.components
 
     @property
     def event_shape(self) -> Shape:

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from infogeo import _matrices
+from infogeo._arithmetic import throughout
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._matrices import pack, symmetrized, unpack
@@ -15,7 +16,6 @@ from infogeo.families.exponential import Moments, average, centre, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.normal import LOG_TWO_PI, axis_points, centred_skew
-from infogeo.manifolds.potential import throughout
 
 # A smaller share of a coordinate's variance, left once the others are known, is only rounding.
 _SINGULAR = 1e-13
@@ -26,7 +26,9 @@ def _outer(x: Array, y: Array) -> Array:
 
 
 class MultivariateNormal(ClosedForm):
-    """t = (x, xxᵀ), and θ = (precision @ mean, -precision/2), with the matrices packed.
+    """The normal with a full covariance.
+
+    t = (x, xxᵀ), and θ = (precision @ mean, -precision/2), with the matrices packed.
 
     Examples
     --------

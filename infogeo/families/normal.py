@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from infogeo._arithmetic import dot
 from infogeo._checks import Array, positive_number
 from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
@@ -14,7 +15,6 @@ from infogeo.families.exponential import ExponentialFamily, Moments, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size
 from infogeo.families.transformed import Transformed
-from infogeo.manifolds.potential import dot
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
@@ -131,7 +131,7 @@ class IsotropicNormal(ClosedForm):
 
 
 class Normal(Transformed):
-    """t = (x, x²), and θ = (mean, -1/2)/variance.
+    """The normal, by its variance. t = (x, x²), and θ = (mean, -1/2)/variance.
 
     Examples
     --------
@@ -190,8 +190,8 @@ class LogNormal(Transformed):
     def _logpdf(self, x: Array) -> Array:
         return core.batches.log_normal_logpdf(x, self.mean_log, self.variance_log)
 
-    def _entropy(self) -> Array:
-        return super()._entropy() + self.mean_log
+    def _mean_log_jacobian(self) -> Array:
+        return -self.mean_log
 
 
 class NormalMean(ClosedForm):

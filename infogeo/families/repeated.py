@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._cached import cached_property
 from infogeo._checks import Array
+from infogeo._labels import only
 from infogeo._variants import core
 from infogeo.families._factors import check_members, chosen, coupled, points_of, read_factor
 from infogeo.families.distribution import Shape
@@ -41,6 +42,9 @@ class Repeated(ExponentialFamily):
         structure = {"factor": members.family} if "factor" in self._fixed else {}
         self.family = type(self).family(**structure, dim=members.batch_shape[-1])
         self._values, self._single = self._of(members)._values, members._single
+        if not members.event_shape:  # the last batch axis becomes that of an observation
+            batch = only(members._labels, "...").items()
+            self._labels = {"o" if axis == -1 else int(axis) + 1: label for axis, label in batch}
 
     @classmethod
     def _settle_by_data(cls, family: Family[Self], x: Array) -> Family[Self]:

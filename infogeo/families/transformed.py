@@ -33,7 +33,7 @@ class Transformed(ExponentialFamily):
     def _backward(self, y: Array) -> Array: ...
 
     def _log_jacobian(self, x: Array) -> Any:
-        """log |d _forward/dx|. A family that has one must also override `_entropy`."""
+        """log |d _forward/dx|."""
         return 0.0
 
     @cached_property
@@ -70,8 +70,14 @@ class Transformed(ExponentialFamily):
     def _fisher_times(self, v: Array) -> Array:
         return np.asarray(self._base._fisher_times(v))
 
+    def _mean_log_jacobian(self) -> Any:
+        """Under the members."""
+        if type(self)._log_jacobian is not Transformed._log_jacobian:
+            raise NotImplementedError(f"{type(self).__name__} must define _mean_log_jacobian().")
+        return 0.0
+
     def _entropy(self) -> Array:
-        return np.asarray(self._base._entropy())
+        return np.asarray(self._base._entropy() - self._mean_log_jacobian())
 
     def _kl(self, other: Self) -> Array:
         return np.asarray(self._base._kl(other._base))

@@ -13,11 +13,12 @@ from scipy.integrate import tanhsinh
 from scipy.interpolate import BSpline, make_interp_spline
 from scipy.linalg import solve_banded
 
+from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.fisher_rao._charts import coordinates
 from infogeo.fisher_rao._paths import Paths, over
-from infogeo.manifolds.potential import EPS, dot
+from infogeo.manifolds.potential import EPS
 
 _MOST_LINKS = 2048
 _CURVE_LINKS = 256

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from infogeo import _matrices
+from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families.exponential import joined
 from infogeo.fisher_rao._paths import Paths
-from infogeo.manifolds.potential import dot
 
 
 class NormalPaths(Paths):

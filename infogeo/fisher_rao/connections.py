@@ -90,7 +90,9 @@ def _refusing(divergence: Divergence) -> Divergence:
 
 
 class Geometry:
-    """Make one with `from_divergence`, `from_metric` or `of_family`.
+    """A metric with two dual connections.
+
+    Make one with `from_divergence`, `from_metric` or `of_family`.
 
     The last axis of an array holds coordinates, and leading axes are a batch. Derivatives are by
     differences, to about eight digits; curvature has about five.
@@ -157,6 +159,7 @@ class Geometry:
 
     @property
     def dual(self) -> Self:
+        """The same metric, with the connections exchanged."""
         return type(self)(self._metric, self._dual, self._connection)
 
     @np.errstate(all="ignore")
@@ -176,6 +179,7 @@ class Geometry:
         return found.reshape((*batch, *found.shape[1:]))[()]
 
     def metric(self, x: ArrayLike) -> Array:
+        """Its matrix at each point."""
         return self._at(self._metric, x=x)
 
     def connection(self, x: ArrayLike) -> Array:

@@ -49,9 +49,7 @@ def _inverse_information(p: Any) -> Array:
 
 
 @np.errstate(all="ignore")
-def information(
-    p: Any, coordinates: Literal["natural", "expectation", "usual"] = "natural"
-) -> Result:
+def information(p: Any, coordinates: Literal["natural", "expectation", "usual"]) -> Result:
     """The Fisher information of one observation, a matrix for each member.
 
     The "usual" coordinates are the entries of `p.parameters` in turn, without the first of any

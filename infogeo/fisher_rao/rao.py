@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import _matrices
+from infogeo._arithmetic import dot
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, Result, as_real, broadcast_batches, tolerance
 from infogeo._iteration import Options, Report, Step, iterate
@@ -31,7 +32,6 @@ from infogeo.fisher_rao._charts import coordinates, dimension, members_at
 from infogeo.fisher_rao._choice import cost_of_a_path, paths_between
 from infogeo.fisher_rao._lift import NormalPaths
 from infogeo.fisher_rao.connections import Geometry
-from infogeo.manifolds.potential import dot
 from infogeo.projections._space import recentred
 
 _TOO_FAR = "p and q are too far apart, or too extreme, for float64."
@@ -68,7 +68,7 @@ def _by_blocks(work: Callable[[Any, Any, slice], Any], p: Any, q: Any) -> tuple[
 
 @np.errstate(all="ignore")
 def distance(p: Any, q: Any) -> Result:
-    """Between members of one family, in batches that broadcast.
+    """The Fisher-Rao distance between members of one family, in batches that broadcast.
 
     Where there is no closed form it is right to six digits or more, or it raises ValueError.
 
@@ -100,7 +100,7 @@ def pairwise(p: Any, q: Any = None) -> Result:
 
 @np.errstate(all="ignore")
 def distance_bounds(p: MultivariateNormal, q: MultivariateNormal) -> tuple[Result, Result]:
-    """For multivariate normals, with no search: Calvo and Oller's, and the root of Jeffreys'."""
+    """Bounds on the distance of multivariate normals: Calvo and Oller's, and √Jeffreys."""
     if not isinstance(p, MultivariateNormal):
         raise TypeError("p must be multivariate normals, for distance_bounds.")
     shape = p._against(q, "q")

@@ -21,7 +21,7 @@ def _lists(tokens: Tokens, weights: list[int], high: int, kind: str) -> dict[tup
 
 
 def read_alist(path: File) -> sparse.csr_array:
-    """A matrix with a row for each check and a column for each bit."""
+    """Read an LDPC code, as a matrix with a row for each check and a column for each bit."""
     tokens = Tokens(path)
     bits, checks = tokens.length("the number of bits", 1), tokens.length("the number of checks", 1)
     tallest, widest = (tokens.integer(f"the largest {kind} weight") for kind in ("column", "row"))

@@ -4,17 +4,18 @@ from contextlib import suppress
 from typing import Any
 
 from infogeo.graphical._model import Model, over_evidence
-from infogeo.graphical.junction import TooLarge, solve
+from infogeo.graphical.junction import TooLarge, exact
 from infogeo.graphical.propagation import propagate
 from infogeo.graphical.variational import cccp
 
-_AFFORDABLE = 2**30  # bytes, and so about a second
-
 
 @over_evidence
-def infer(model: Model, evidence: Any = None, *, tol: float = 1e-8) -> Any:
-    """Exact marginals if they fit in 1 GiB; or else those of BP, of damped BP, or of CCCP.
+def infer(
+    model: Model, evidence: Any = None, *, tol: float = 1e-8, max_memory: float = 2**30
+) -> Any:
+    """Exact marginals if they fit in `max_memory` bytes; or else approximate ones.
 
+    Those are of BP, of damped BP, or of CCCP. The default is about a second of work.
     The result's `method` says which. Any but "exact" can be far from the truth.
 
     Examples
@@ -23,7 +24,7 @@ def infer(model: Model, evidence: Any = None, *, tol: float = 1e-8) -> Any:
     ['exact', 'belief_propagation']
     """
     with suppress(TooLarge):
-        return solve(model, evidence, False, _AFFORDABLE)
+        return exact(model, evidence, max_memory=max_memory)
     for damping in 0, 0.5:
         if (found := propagate(model, evidence, None, tol, damping)).converged:
             return found

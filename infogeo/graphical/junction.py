@@ -1,6 +1,5 @@
 """Exact inference, by a junction tree."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -79,12 +78,6 @@ def exact(
     """
     if not 0 < real_parameter(max_memory, "max_memory") <= _MOST_BYTES:
         raise ValueError(f"max_memory is {max_memory}, but must be from 1 to {_MOST_BYTES:.3g}.")
-    return solve(model, evidence, maximize, max_memory)
-
-
-def solve(
-    model: Model, evidence: Mapping[Any, Any] | None, maximize: bool, max_memory: float
-) -> Inference:
     model = model._snapshot()
     alone, unary = model._alone, model._unary(evidence)
     possible = unary > -np.inf

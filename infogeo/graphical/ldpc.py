@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real, count, entry, first_true
+from infogeo._labels import match_labels
 from infogeo._variants import core
 from infogeo.graphical._layout import Blocks
 from infogeo.graphical._model import as_matrix
@@ -20,7 +21,7 @@ _BRIEF = 1000  # sweeps, of which a block takes under a second
 
 @dataclass(frozen=True)
 class Decoding:
-    """For a batch, each field has its leading axes."""
+    """Decoded frames. For a batch, each field has its leading axes."""
 
     bits: Array
     #: The log-likelihood ratios after decoding.
@@ -58,6 +59,7 @@ def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
     >>> ig.graphical.decode_ldpc(hamming, [1, 4, 4, 4, -4, -4, np.inf]).bits
     array([1, 0, 0, 0, 1, 1, 0], dtype=uint8)
     """
+    match_labels("ij,...j", checks=checks, llr=llr)
     blocks, given, most = _blocks(checks), as_real(llr, "llr"), count(max_iter, "max_iter", 0)
     if given.shape[-1:] != (length := np.shape(checks)[1],):
         raise ValueError(f"llr has shape {given.shape}, but the code has {length} bits.")

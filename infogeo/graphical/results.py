@@ -61,21 +61,21 @@ class Inference(Report):
 
     @cached_property
     def assignment(self) -> Array:
-        """The index of each variable's likeliest state; with `maximize`, jointly."""
+        """The index of each variable's likeliest state. Only `maximize` makes them agree."""
         if self._assignment is not None:
             return self._assignment
         return self.model._alone.argmax(self.probabilities)
 
     @property
     def means(self) -> Array:
-        """Of spins."""
+        """The mean of each spin."""
         self._spins("means")
         return self.probabilities[1::2] - self.probabilities[::2]
 
     @property
-    def bits(self) -> Array:
+    def spins(self) -> Array:
         """The spins, -1 or +1, of `assignment`."""
-        self._spins("bits")
+        self._spins("spins")
         return 2 * self.assignment - 1
 
     def _spins(self, wanted: str) -> SpinModel:

@@ -65,7 +65,7 @@ def _line(numbers: Iterable[Any]) -> str:
 
 
 def write_uai(model: FactorGraph | SpinModel, path: File) -> None:
-    """As a MARKOV model. The format has no names, so variables and states keep only their order."""
+    """Write a MARKOV model. The format has no names, so variables and states keep their order."""
     check_model(model)
     graph = model.to_factor_graph() if isinstance(model, SpinModel) else model
     factors = list(graph.factors())

@@ -7,8 +7,9 @@ from infogeo.learning.gaussian_search import fit_gaussian, xnes
 from infogeo.learning.harmony import harmony_mixture
 from infogeo.learning.latent import em, geometric_em
 from infogeo.learning.machines import LinearGaussian, Pair, SoftmaxMixture, ying_yang
-from infogeo.learning.mixtures import OnlineMixture, fit_mixture
+from infogeo.learning.mixtures import fit_mixture
 from infogeo.learning.natural_gradient import natural_gradient_descent
+from infogeo.learning.online import OnlineMixture
 from infogeo.learning.robust import robust_fit
 from infogeo.learning.self_organizing import self_organize
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import families
+from infogeo._arithmetic import dot
 from infogeo._blocks import add, over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, gives_single
@@ -21,7 +22,6 @@ from infogeo.families.domains import REAL
 from infogeo.families.family import Family
 from infogeo.learning import _missing
 from infogeo.learning._rows import LazyRows, Rows, distinct, read_weights, sample_rows
-from infogeo.manifolds.potential import dot
 
 _NORMALS: dict[Any, str] = {
     families.MultivariateNormal: "full",

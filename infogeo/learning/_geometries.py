@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from infogeo._arithmetic import minus
 from infogeo._cached import cached_property
 from infogeo._checks import Argument, Array, as_real, check_non_negative
 from infogeo._variants import core
@@ -19,7 +20,6 @@ from infogeo.divergences._rows import as_dense
 from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.divergences.matrices import NAMED
 from infogeo.families.domains import NON_NEGATIVE, REAL
-from infogeo.manifolds.potential import minus
 from infogeo.projections._space import Points
 
 
@@ -96,7 +96,10 @@ def read_matrix(X: Any) -> Any:
         sparse.csr_array(X, dtype=np.float64, copy=True) if hasattr(X, "tocsr") else as_real(X, "X")
     )
     if rows.ndim != 2 or not rows.shape[1]:
-        raise ValueError(f"X has shape {rows.shape}, but must have a row for each observation.")
+        raise ValueError(
+            f"X has shape {rows.shape}, but must be a matrix with a row for each observation. "
+            "For one number each, pass np.reshape(X, (-1, 1))."
+        )
     if isinstance(rows, np.ndarray):
         return np.ascontiguousarray(rows, np.float32 if rows.dtype == "f4" else np.float64)
     rows.sum_duplicates()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from infogeo._arithmetic import dot
 from infogeo._blocks import add, over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import Array
@@ -13,7 +14,6 @@ from infogeo._variants import core
 from infogeo.divergences._rows import as_dense
 from infogeo.learning._geometries import Geometry
 from infogeo.learning._rows import LazyRows
-from infogeo.manifolds.potential import dot
 
 _CACHED = 1 << 16
 _MANY_COLUMNS = 128  # from which BLAS multiplies faster than the core
@@ -54,6 +54,8 @@ class Lloyd:
         self.unit = 1.0
         #: The size of a small row over that of the mean, if centres need blending; or 0.
         self.dimness = self.blend = 0.0
+        #: What the gains are taken from, to give the objective.
+        self.level = 0.0
 
     @cached_property
     def labels(self) -> Array:
@@ -69,6 +71,11 @@ class Lloyd:
             return (np.ascontiguousarray(self.weights[block]) @ self.geometry.block(block),)
 
         return over_blocks(work, len(self.weights), block_rows(self.geometry, 1))[0]
+
+    def spread(self) -> float:
+        """The rows' divergence from their mean."""
+        labels = np.zeros(len(self.weights), np.int64)
+        return float(dot(self.weights, misfits(self.geometry, self.mean[None], labels)))
 
     def _labeller(self, centres: Array) -> Callable[..., Array]:
         """It labels a block's rows, and gives their gains; and the next best, if there is room.
@@ -144,7 +151,11 @@ class Lloyd:
             after[np.flatnonzero(empty)[: len(worst)]] = self.seeded(worst, 0.01)
             moved = np.inf if len(worst) and not self.blend else moved
         prior = self.blend * self.geometry.divergence(self.mean, centres).sum() if self.blend else 0
-        return Step(after, (prior - gain) / self.total, moved and moved / self.total / self.unit)
+        return Step(
+            after,
+            (self.level + prior - gain) / self.total,
+            moved and moved / self.total / self.unit,
+        )
 
     def seeded(self, rows: Array, share: float = 1) -> Array:
         share *= self.dimness
@@ -172,6 +183,9 @@ class LazyLloyd(Lloyd):
 
     def _sum(self) -> Array:
         return self._gather(lambda part: (part._sum(),))[0]
+
+    def spread(self) -> float:
+        return self._gather(Lloyd.spread, sum, self.mean)
 
     def assign(self, centres: Array) -> tuple[float, Array, Array]:
         return self._gather(lambda part: part.assign(centres), mean=self.mean)

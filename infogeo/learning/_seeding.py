@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from infogeo._arithmetic import dot
 from infogeo._blas import one_blas_thread
 from infogeo._checks import Array
 from infogeo._iteration import iterate
 from infogeo.learning._geometries import Geometry
 from infogeo.learning._lloyd import Lloyd, linear_form, misfits
-from infogeo.manifolds.potential import dot
 
 
 def draw_rows(masses: Array, count: int, rng: np.random.Generator) -> Array:

@@ -54,18 +54,22 @@ def _labels(sample: Data, whole: Any, count: int, attempt: int, rng: np.random.G
     return seed(distances, sample.weights, count, rng)[1]
 
 
+def as_one(sample: Data, rules: Rules) -> tuple[Any, Array]:
+    """The moments of all the rows, and whether even they are on the floor."""
+    moments = _summaries(sample, np.ones((len(sample.x), 1)))[1]
+    return _floors.raised(sample.blank, moments, rules.spacings, rules.regularization)
+
+
 def starts(
     sample: Data, rules: Rules, count: int, attempts: int, rng: np.random.Generator
 ) -> list[Model]:
     blank = sample.blank
-    moments = _summaries(sample, np.ones((len(sample.x), 1)))[1]
-    whole = blank._from_moments(
-        _floors.raised(blank, moments, rules.spacings, rules.regularization)[0]
-    )
+    whole = blank._from_moments(as_one(sample, rules)[0])
     if not whole._validity().all():
         reason = blank._reason_for_no_fit(whole, (0,))
         raise ValueError(f"No mixture of {sample.family} has the greatest likelihood: {reason}.")
-    models, seen = [], set()
+    models: list[Model] = []
+    seen: set[tuple[int, ...]] = set()
     for attempt in range(attempts if count > 1 else 1):
         labels = _labels(sample, whole, count, attempt, rng)
         if (sizes := tuple(np.sort(np.bincount(labels)))) in seen:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from infogeo._arithmetic import dot, times
 from infogeo._checks import Array
 from infogeo._iteration import Chart, Step
 from infogeo._variants import core
@@ -16,7 +17,6 @@ from infogeo.families import bayes
 from infogeo.families.exponential import Moments, average
 from infogeo.learning import _floors, _missing
 from infogeo.learning._data import Data
-from infogeo.manifolds.potential import dot, times
 
 _CACHED = 1 << 17  # numbers in a block's tables
 _MOST_CANCELLING = 1e7
@@ -64,7 +64,9 @@ def log_joint(data: Data, model: Model, members: list[Any], block: slice) -> tup
     if data.has_missing and np.isnan(x).any():
         view = _missing.view(model.components[...], x[:, None])
         return np.add(view.logpdf.T, np.log(model.weights)[:, None], order="C"), view
-    return np.array([m._logpdf(x) for m in members]) + np.log(model.weights)[:, None], None
+    table = np.array([m._logpdf(x) for m in members])
+    table[model.weights == 0] = 0  # even an infinite density does not count
+    return table + np.log(model.weights)[:, None], None
 
 
 def linear_table(data: Data, linear: Linear, block: slice) -> Array | None:

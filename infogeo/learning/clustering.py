@@ -11,7 +11,7 @@ from infogeo._blocks import over_blocks
 from infogeo._checks import Argument, Array, check_choice, count, generator
 from infogeo._foreign import is_lazy
 from infogeo._iteration import Options, Report, iterate
-from infogeo._labels import Labels, match_labels, only
+from infogeo._labels import Labels, match_columns, match_labels, only
 from infogeo.families.distribution import Distribution
 from infogeo.learning._geometries import Euclidean, Geometry, OnManifold, Powers, is_single
 from infogeo.learning._lloyd import LazyLloyd, Lloyd, block_rows
@@ -48,7 +48,7 @@ class _Recipe(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Clustering(Report):
-    """The residual is the last step's gain, relative to the divergence."""
+    """The history is the mean divergence. The residual is the last step's relative gain."""
 
     #: The centroid of each cluster, in the form in which X was given.
     centres: Any
@@ -57,6 +57,7 @@ class Clustering(Report):
     #: The weighted sum of the divergences between the rows and their centres.
     divergence: float
     _is_direct: bool = field(repr=False)
+    _is_blended: bool = field(repr=False)
     _rule: tuple[_Recipe, Any, Array, Array] = field(repr=False)
     _labels: Labels = field(repr=False)
 
@@ -67,11 +68,12 @@ class Clustering(Report):
         Where zeros could make that infinite, the centres are blended with a trace of the
         grand mean, and features that no row had are left out.
         """
-        if self._is_lazy(X):
+        match_columns(X, self)
+        if is_lazy(X):
             return each_row(self._bare().divergences, X)
         geometry, centres, mean = self._read(X)
-        seen = (mean != 0) | (not isinstance(geometry, Powers))
-        result = np.empty((geometry.rows.shape[0], len(centres)))
+        seen = (mean != 0) | (not self._is_blended)
+        result = np.empty((geometry.rows.shape[0], len(centres)), "f" if is_single(X) else "d")
 
         def work(block: slice) -> tuple[()]:
             rows = geometry.block(block)
@@ -86,7 +88,8 @@ class Clustering(Report):
     @np.errstate(all="ignore")
     def predict(self, X: Any) -> Array:
         """The nearest centre to each row, by `divergences`."""
-        if self._is_lazy(X):
+        match_columns(X, self)
+        if is_lazy(X):
             return each_row(self._bare().predict, X)
         geometry, centres, mean = self._read(X)
         if not geometry.rows.shape[0]:
@@ -95,10 +98,6 @@ class Clustering(Report):
         lloyd.mean, lloyd.is_direct = mean, self._is_direct
         lloyd.rank(centres, False)
         return lloyd.labels
-
-    def _is_lazy(self, X: Any) -> bool:
-        match_labels("no,o", **{"X": X, "the fit": self})
-        return is_lazy(X)
 
     def _bare(self) -> "Clustering":
         """All that workers need."""
@@ -151,7 +150,7 @@ def kmeans(
     check_choice(argument, "argument", "first", "second")
     k, attempts = count(n_clusters, "n_clusters"), count(n_init, "n_init")
     rng, recipe = generator(rng), _Recipe(divergence, manifold, argument)
-    labels = match_labels("no,n", X=X, sample_weight=sample_weight)
+    labels = match_labels("...o,...", X=X, sample_weight=sample_weight)
     lloyd, source = recipe.solver(X, sample_weight, k)
     geometry, weights = lloyd.geometry, lloyd.weights
     if k > (counted := np.count_nonzero(weights)):
@@ -165,6 +164,7 @@ def kmeans(
     if scout.blend:  # a heavy one frees the search from its start; now it need only keep all finite
         lloyd.blend = 0.01 * lloyd.dimness * weights.min(where=weights > 0, initial=np.inf)
     start = start + 0.01 * lloyd.dimness * (lloyd.mean - start)  # the sample may lack a feature
+    lloyd.level = 0 if lloyd.is_direct else lloyd.spread()
     run = iterate(lloyd.step, start, name="kmeans", tol=tol, **options)
 
     counts = lloyd.counts[:, None]
@@ -177,6 +177,7 @@ def kmeans(
         labels=np.zeros(0) if is_lazy(X) else lloyd.labels,
         divergence=lloyd.divergence(run.before, centroids),
         _is_direct=lloyd.is_direct,
+        _is_blended=bool(lloyd.blend) and isinstance(geometry, Powers),
         _rule=(recipe, geometry.origin, run.before, lloyd.mean),
         _labels=only(labels, "o"),
         **run.report,

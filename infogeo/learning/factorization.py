@@ -44,6 +44,8 @@ class _Momentum:
         self.previous, self.streak = plain, self.streak + 1
         self.history.append(objective)
         fall = (self.history[-11] - objective) / 10 if len(self.history) > 10 else np.inf
+        if len(self.history) > 10 and self.history[-6] - objective > 5.5 * fall:
+            fall = np.inf  # it is gathering pace, as on leaving a saddle
         if self.fixed and self.history[-2:-1] == [objective]:
             fall = 0
         # An exact fit is approached for ever, so its objective counts as small but not 0.

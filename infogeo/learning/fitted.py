@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, count, generator
 from infogeo._foreign import is_lazy
-from infogeo._labels import match_labels
+from infogeo._labels import match_columns, match_labels
 from infogeo._variants import core
 from infogeo.families import ExponentialFamily, Mixture
 from infogeo.families.domains import SIMPLEX
@@ -26,7 +27,6 @@ from infogeo.learning._steps import (
     linear_table,
     log_joint,
 )
-from infogeo.manifolds.potential import dot
 
 _FEW_DIGITS = 300  # by which the terms of an entry may cancel, and still be taken as a product
 
@@ -42,6 +42,8 @@ class FittedMixture:
     components: Any
     #: Whether the components share one covariance, which then counts once as a parameter.
     tied: bool = False
+    #: Whether a component has collapsed, so that only the floor bounds the likelihood.
+    _has_spikes: bool = field(default=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         match_labels("...,...", weights=self.weights, components=self.components)
@@ -81,7 +83,7 @@ class FittedMixture:
     ) -> Array:
         """pick(rows, log-densities, posteriors, view), without holding all the posteriors."""
         if is_lazy(X):
-            match_labels("no,o", **{"X": X, "the fit": self.components})
+            match_columns(X, self.components)
             return each_row(lambda x: self._each_row(x, shape, pick, dtype), X)
         data = Data.to_score(X, self.components)
         model = self._model
@@ -152,12 +154,17 @@ class FittedMixture:
         match_labels("n...,n", X=X, sample_weight=sample_weight)
         logs = np.asarray(self._each_row(X, (), lambda _, logs, *__: logs, np.float64))
         weights = read_weights(in_memory(sample_weight), len(logs))
+        if self._has_spikes:
+            return np.inf
         return float(self.n_parameters * penalty(weights.sum()) - 2 * dot(weights, logs))
 
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Schwarz's criterion, of which less is better. Weights count as observations."""
+        """Schwarz's criterion, of which less is better. Weights count as observations.
+
+        It is infinite if a component has collapsed, on data that have a spread as a whole.
+        """
         return self._penalised(X, sample_weight, np.log)
 
     def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Akaike's criterion, of which less is better."""
+        """Akaike's criterion, of which less is better. It is infinite where `bic` is."""
         return self._penalised(X, sample_weight, lambda _: 2)

@@ -6,6 +6,8 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import polar
+from scipy.special import ndtri
 
 from infogeo._checks import (
     Array,
@@ -63,7 +65,8 @@ def fit_gaussian(
     With a loss of minus the log of a joint density, that is variational Bayes. `gradient` takes
     rows of points and gives the loss's gradient at each. A `structure` of k keeps the first k rows
     of the precision's factor full, and the rest diagonal. Means are taken over fixed `samples`, at
-    least two for each coordinate, whose first three moments are exact.
+    least two for each coordinate, whose first three moments are exact. If the loss is not quadratic
+    that leaves an error of a few percent, which `tol` does not measure and more samples reduce.
 
     Examples
     --------
@@ -80,7 +83,10 @@ def fit_gaussian(
     pattern, longest = np.eye(d) / 2, positive_number(step, "step")
     pattern[: count(k, "structure", 0)], pattern[:k, :k] = 1, 0.5
     half = max(count(samples, "samples", most=10**8) // 2, d)
-    z = np.linalg.qr(generator(rng).standard_normal((half, d)))[0] * np.sqrt(half)
+    # Each coordinate takes evenly spaced quantiles, in an order of its own. Then they are whitened.
+    sizes, rng = ndtri(0.5 + (np.arange(half) + 0.5) / half / 2), generator(rng)
+    z = rng.permuted(np.tile(sizes, (d, 1)), axis=1).T * rng.choice([-1, 1], (half, d))
+    z = polar(z)[0] * np.sqrt(half)
     z = np.vstack([z, -z])
 
     def improve(state: tuple[Array, Array]) -> Step[tuple[Array, Array]]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, count, generator
-from infogeo._iteration import Options, Step, iterate
+from infogeo._iteration import Options, Step, iterate, warn
 from infogeo._variants import core
 from infogeo.learning._data import Data
 from infogeo.learning._starts import rules_for, sample_for, starts
@@ -88,7 +88,7 @@ class _Harmony:
         """Collapsed components, except those on many rows that no other could explain."""
         masses = model.weights * self.data.total
         is_real = (masses >= 10 * self.unit) & (self.needed > 20 * masses)
-        return model.collapsed & ~is_real & ~model.collapsed.all()
+        return model.collapsed & ~is_real
 
     def cost(self, model: Model) -> float:
         """Of the model last stepped from: AIC for small samples, and log n for each component.
@@ -147,4 +147,6 @@ def harmony_mixture(
         needed = np.where(spurious, -np.inf, harmony.needed)
         model = model.without(np.arange(len(needed)) == needed.argmin())
     best = min(records, key=lambda record: record[:2])[2]
+    if 1 < len(best.weights) == most:
+        warn(f"harmony_mixture kept all max_components={most}. There may be more: raise it.")
     return run_em(data, sample, rules, best, "harmony_mixture", tol, **options)

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
+from infogeo._arithmetic import times
 from infogeo._checks import Array, as_real, check_choice, count, generator
 from infogeo._iteration import Options, Report
-from infogeo._labels import Labels, match_labels, only
+from infogeo._labels import Labels, match_columns, match_labels, only
 from infogeo.families import MultivariateNormal, Normal
 from infogeo.families.bayes import as_shares
 from infogeo.families.domains import REAL
@@ -21,7 +22,6 @@ from infogeo.learning._rows import check_columns
 from infogeo.learning._starts import rules_for, sample_for, starts
 from infogeo.learning.fitted import FittedMixture
 from infogeo.log_sum_exp import log_softmax
-from infogeo.manifolds.potential import times
 from infogeo.projections.alternating import GradientStep, alternating_minimization
 
 
@@ -69,7 +69,7 @@ class Machine(Report):
 
     def recognize(self, X: ArrayLike) -> Any:
         """The hidden causes of each row: posteriors of components, or means of factors."""
-        match_labels("no,o", **{"X": X, "the fit": self})
+        match_columns(X, self)
         return self.pair.recognize(self.yang, np.asarray(as_real(X, "X"), np.float64))
 
     def generate(self, n: int, rng: Any = None) -> Array:

@@ -1,7 +1,7 @@
-"""Fitting a mixture of any exponential family by EM: to all the data at once, or batch by batch."""
+"""Fitting a mixture of any exponential family by EM."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Self, Unpack
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from infogeo._checks import Array, check_choice, count, generator, real_parameter
 from infogeo._iteration import Options, Report, iterate
 from infogeo._labels import UNLABELLED, Labels, match_labels
-from infogeo.families import bayes
 from infogeo.learning._data import Data
-from infogeo.learning._starts import best_start, rules_for, sample_for
-from infogeo.learning._steps import Model, Rules, Stepper, stable_pass
+from infogeo.learning._starts import as_one, best_start, rules_for, sample_for
+from infogeo.learning._steps import Model, Rules, Stepper
 from infogeo.learning.fitted import FittedMixture
+
+REGULARIZATION = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +64,10 @@ def run_em(
     model, objective = run.before, run.report["history"][-1]
     if hard or not run.report["converged"] or run.report["n_iter"] == 1:
         model, objective = run.after, Stepper(data, rules).step(run.after).objective
+    is_spurious = bool(model.collapsed.any() and not as_one(sample, rules)[1].any())
+    mixture = published(model, data.single, rules.tied, data.labels)
     return MixtureFit(
-        mixture=published(model, data.single, rules.tied, data.labels),
+        mixture=replace(mixture, _has_spikes=is_spurious),
         log_likelihood=float(-data.total * objective),
         collapsed=model.collapsed,
         **run.report,
@@ -83,7 +86,7 @@ def fit_mixture(
     start: FittedMixture | None = None,
     assignment: Literal["soft", "hard"] = "soft",
     tied: bool = False,
-    regularization: float = 1e-6,
+    regularization: float = REGULARIZATION,
     tol: float = 1e-5,
     accelerate: bool = True,
     **options: Unpack[Options],
@@ -140,59 +143,3 @@ def fit_mixture(
         match_labels("no,o", X=X, start=start.components)
         model = start._model
     return run_em(data, sample, rules, model, "fit_mixture", tol, hard, accelerate, **options)
-
-
-class OnlineMixture:
-    """A mixture that is updated from one batch of observations at a time, by stepwise EM.
-
-    The first batch is fitted in full, so it should hold something of every component. A later one
-    counts for (its weight/the weight so far)**decay, so that early posteriors are forgotten.
-    Other arguments are those of `fit_mixture`.
-    """
-
-    def __init__(
-        self, family: Any, n_components: int, *, decay: float = 0.7, **settings: Any
-    ) -> None:
-        if not 0.5 < real_parameter(decay, "decay") <= 1:
-            raise ValueError(f"decay is {decay}, but must be above 0.5 and at most 1.")
-        self.family, self.n_components, self.decay, self.settings = (
-            family,
-            n_components,
-            decay,
-            settings,
-        )
-        #: The weight of all that has been seen.
-        self.weight = 0.0
-
-    @np.errstate(all="ignore")
-    def update(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """After an error, nothing has been taken in."""
-        if not self.weight:
-            self.first_fit = fit_mixture(
-                X, self.family, self.n_components, sample_weight, **self.settings
-            )
-            self.collapsed = self.first_fit.collapsed
-            return self._resume(self.first_fit.mixture, Data.to_fit(X, self.family, sample_weight))
-        data, model = Data.to_score(X, self.mixture.components, sample_weight), self.mixture._model
-        data.check(to_fit=True)
-        _, counts, moments = stable_pass(data, model, False)
-        rate = (data.total / (self.weight + data.total)) ** self.decay
-        parts = [
-            ((1 - rate) * model.weights, model.components._moments()),
-            (rate * counts / data.total, moments),
-        ]
-        model = self._rules.maximise(data.blank, *bayes.pool(data.blank, parts), model.components)
-        before = self.mixture.components
-        self.mixture: FittedMixture = published(
-            model, bool(before._single), self._rules.tied, before._labels
-        )
-        self.weight, self.collapsed = self.weight + data.total, model.collapsed
-        return self
-
-    def _resume(self, mixture: FittedMixture, data: Data) -> Self:
-        sample = sample_for(data, self.n_components, np.random.default_rng(0))
-        self._rules: Rules = rules_for(
-            sample, self.settings.get("regularization", 1e-6), mixture.tied
-        )
-        self.mixture, self.weight = mixture, data.total
-        return self

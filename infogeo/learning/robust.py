@@ -6,11 +6,11 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._checks import Array, as_real, check_choice, gives_single, real_parameter
+from infogeo._checks import Array, as_real, gives_single
 from infogeo._iteration import Options, Report, Step, iterate
-from infogeo._labels import match_labels
-from infogeo._newton import solve
-from infogeo.divergences.alpha_beta import Convention
+from infogeo._labels import match_labels, only
+from infogeo._legendre import solve
+from infogeo.divergences.alpha_beta import Convention, amari_beta
 from infogeo.families import Cauchy, MultivariateNormal, Normal, _nodes
 from infogeo.families.exponential import Moments
 from infogeo.families.family import as_family
@@ -23,7 +23,7 @@ class RobustFit(Report):
 
     member: Any
     #: What each observation counted for: its density over the greatest, to the power beta.
-    weights: Array
+    influence: Array
 
 
 class _Objective:
@@ -133,11 +133,9 @@ def robust_fit(
     >>> ig.learning.robust_fit([9, 10, 10, 11, 1e6], ig.families.Normal).member.mean.round(6)
     np.float64(10.0)
     """
-    check_choice(convention, "convention", "amari", "nmf")
-    power = real_parameter(beta, "beta") - (convention == "nmf")
+    power = amari_beta(beta, convention)
     if not 0 <= power <= 10:
         raise ValueError(f"beta is {beta}, but on Amari's scale must be from 0 to 10.")
-    match_labels("n...,n", x=x, sample_weight=sample_weight)
     given = as_real(x, "x")
     family = as_family(family, "family")._for_data(given)
     is_normal, blank = family.kind in (Normal, MultivariateNormal), family._blank
@@ -145,13 +143,15 @@ def robust_fit(
         raise ValueError(
             "robust_fit takes one number for each observation, or a row for a multivariate normal."
         )
+    letters = "n" + "o" * len(blank.event_shape)
+    labels = only(match_labels(f"{letters},n", x=x, sample_weight=sample_weight), "o")
     data = np.asarray(blank._data(given), np.float64)
     weights, single = read_weights(sample_weight, len(given)), gives_single((x, given))
     if power == 0:
-        member = family.fit(data, sample_weight)._published(single)
+        member = family.fit(data, sample_weight)._published(single, labels)
         return RobustFit(
             member=member,
-            weights=np.ones(len(data)),
+            influence=np.ones(len(data)),
             converged=True,
             n_iter=0,
             residual=0.0,
@@ -181,4 +181,6 @@ def robust_fit(
     run = iterate(step, (start, *expand(start)), name="robust_fit", tol=tol, **options)
     logs = run.after[0]._logpdf(data)
     counted = np.exp(power * (logs - logs.max()))
-    return RobustFit(member=run.after[0]._published(single), weights=counted, **run.report)
+    return RobustFit(
+        member=run.after[0]._published(single, labels), influence=counted, **run.report
+    )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, count, generator, positive_number
 from infogeo._labels import Labels, match_labels, only
-from infogeo.families.domains import MODERATE, UNIT_INTERVAL
+from infogeo.families.domains import SPHERE, UNIT_INTERVAL
 from infogeo.learning._rows import check_columns
 
 
@@ -36,15 +36,15 @@ def self_organize(
     steps: int = 5000,
     rng: Any = None,
 ) -> Layer:
-    """Hebbian learning against a rising threshold, on rows drawn at random.
+    """Hebbian learning against a rising threshold, on rows of length 1 drawn at random.
 
     Each unit settles on a field of rows whose product with the field's mean exceeds `selectivity`.
-    For rows of length 1, a selectivity nearer to 1 narrows the fields.
+    A selectivity nearer to 1 narrows the fields.
     """
     rows, rng = np.asarray(as_real(X, "X"), np.float64), generator(rng)
     if rows.ndim != 2 or not rows.size:
         raise ValueError(f"X has shape {rows.shape}, but must have a row for each observation.")
-    MODERATE.check(rows, "X")
+    SPHERE.check(rows, "X")
     UNIT_INTERVAL.check(np.asarray(positive_number(rate, "rate")), "rate")
     weights = rows[rng.integers(len(rows), size=count(units, "units"))]
     thresholds = np.full(len(weights), selectivity := positive_number(selectivity, "selectivity"))

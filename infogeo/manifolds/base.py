@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import between, dot, times
 from infogeo._checks import (
     Array,
     Result,
@@ -17,7 +18,7 @@ from infogeo._checks import (
 )
 from infogeo.manifolds._arguments import compute, confirm
 from infogeo.manifolds.numerical import Conjugate, Function, Given
-from infogeo.manifolds.potential import DirectSum, Potential, between, dot, times
+from infogeo.manifolds.potential import DirectSum, Potential
 
 Coordinates: TypeAlias = Literal["natural", "expectation"]
 Flat: TypeAlias = Literal["natural", "expectation", "e", "m"]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import throughout, times
 from infogeo._checks import Array, Result, as_real, count, non_negative, refuse_unless
 from infogeo._labels import match_labels
 from infogeo.divergences._compiled import log_ratio, sum_kernel
@@ -14,21 +15,15 @@ from infogeo.divergences.alpha_beta import (
     AlphaDivergence,
     BetaDivergence,
     Convention,
+    alpha_powers,
+    amari_beta,
     box_cox_kernel,
 )
 from infogeo.divergences.base import Divergence
 from infogeo.log_sum_exp import logsumexp
 from infogeo.manifolds._arguments import compute
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import (
-    EPS,
-    TINY,
-    Potential,
-    after_rounding,
-    kl_from_logs,
-    throughout,
-    times,
-)
+from infogeo.manifolds.potential import EPS, TINY, Potential, after_rounding, kl_from_logs
 
 _box_cox_kernel = lru_cache(lambda order: box_cox_kernel(Fraction(order)))
 
@@ -192,7 +187,7 @@ class BetaMeasures(_Measures):
 
     def __init__(self, dim: int, beta: float, convention: Convention = "amari") -> None:
         dim, self.divergence = count(dim, "dim"), BetaDivergence(beta, convention)
-        beta = self.divergence.beta - (convention == "nmf")
+        beta = amari_beta(beta, convention)
         potentials = Beta(dim, beta, self.divergence), BetaConjugate(dim, beta, self.divergence)
         super().__init__(*potentials, e_flat="expectation")
 
@@ -213,8 +208,7 @@ class AlphaMeasures(_Measures):
 
     def __init__(self, dim: int, alpha: float, convention: Convention = "amari") -> None:
         dim, self.divergence = count(dim, "dim"), AlphaDivergence(alpha, convention)
-        alpha = self.divergence.alpha
-        a, b = (alpha, 1 - alpha) if convention == "nmf" else ((1 - alpha) / 2, (1 + alpha) / 2)
+        a, b = alpha_powers(alpha, convention)
         super().__init__(
             Powers(dim, a, b, self.divergence, reverse=False),
             Powers(dim, b, a, self.divergence, reverse=True),

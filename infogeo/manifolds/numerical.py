@@ -5,10 +5,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from infogeo._arithmetic import dot
 from infogeo._checks import Array, OutsideDomain, as_real, first_true
 from infogeo._differences import jacobian, safe_steps, second_differences
-from infogeo._newton import Expansion, match_gradient, solve
-from infogeo.manifolds.potential import EPS, Potential, dot
+from infogeo._legendre import Expansion, match_gradient, solve
+from infogeo.manifolds.potential import EPS, Potential
 
 Function: TypeAlias = Callable[[Array], Array]
 

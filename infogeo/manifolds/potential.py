@@ -1,49 +1,17 @@
 """Convex potentials: the one ingredient of a dually flat manifold."""
 
-import math
 from abc import ABC, abstractmethod
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from infogeo._arithmetic import between, dot, minus, throughout, times
 from infogeo._checks import Array
 from infogeo.divergences.functions import kl_divergence
 
 EPS = np.finfo(np.float64).eps
 TINY = 1e-300  # a smaller mass may have lost digits to underflow
-
-
-def throughout(flags: Array) -> Array:
-    """flags.all(axis=-1), which is slow on short rows unless it is asked of all at once."""
-    return np.ones(flags.shape[:-1], bool) if flags.all() else np.asarray(flags.all(axis=-1))
-
-
-def has_nan(x: Array) -> bool:
-    """Without a temporary: argmin stops at the first NaN."""
-    return bool(x.size) and math.isnan(x.flat[x.argmin()])
-
-
-def times(a: Array, b: Array) -> Array:
-    """a * b, where zero times infinity is zero."""
-    product = np.asarray(a * b)
-    return np.where((a == 0) | (b == 0), 0.0, product) if has_nan(product) else product
-
-
-def dot(a: Array, b: Array) -> Array:
-    """Along the last axis, where zero times infinity is zero."""
-    result = np.asarray(np.vecdot(a, b))
-    return np.asarray(times(a, b).sum(axis=-1)) if has_nan(result) else result
-
-
-def minus(a: Array, b: Array) -> Array:
-    """a - b, where equal infinities are no distance apart."""
-    return np.where(a == b, 0.0, a - b)
-
-
-def between(start: Array, end: Array, t: Array) -> Array:
-    """The point a fraction t along each segment, which keeps an infinite end infinite."""
-    return np.where(start == end, start, times(1 - t[..., None], start) + times(t[..., None], end))
 
 
 def kl_from_logs(p: Array, q: Array, log_p: Array, log_q: Array) -> Array:
@@ -78,16 +46,19 @@ class Potential(ABC):
     _gradient_error = 0.0  # relative, beyond rounding
 
     @abstractmethod
-    def value(self, x: Array) -> Array: ...
+    def value(self, x: Array) -> Array:
+        """The function at each point."""
 
     @abstractmethod
-    def gradient(self, x: Array) -> Array: ...
+    def gradient(self, x: Array) -> Array:
+        """The dual coordinates of each point."""
 
     @abstractmethod
     def hessian_times(self, x: Array, v: Array) -> Array:
         """The Hessian at x applied to v. It is often far cheaper than the matrix."""
 
     def hessian(self, x: Array) -> Array:
+        """The metric at each point."""
         return self.hessian_times(x[..., None, :], np.eye(self.dim))
 
     def contains(self, x: Array) -> Array:

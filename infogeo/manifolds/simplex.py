@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import dot, minus, throughout, times
 from infogeo._checks import Array, Result, count, non_negative, refuse_unless
 from infogeo.divergences._compiled import log_ratio
 from infogeo.divergences._totals import check_probabilities
@@ -10,17 +11,7 @@ from infogeo.divergences.functions import kl_divergence
 from infogeo.log_sum_exp import log_softmax, logit_plus, logsumexp_plus, softmax, softmax_plus
 from infogeo.manifolds._arguments import compute
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.manifolds.potential import (
-    EPS,
-    TINY,
-    Potential,
-    after_rounding,
-    dot,
-    kl_from_logs,
-    minus,
-    throughout,
-    times,
-)
+from infogeo.manifolds.potential import EPS, TINY, Potential, after_rounding, kl_from_logs
 
 
 def _with_reference(first: ArrayLike, others: Array) -> Array:

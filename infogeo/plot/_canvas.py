@@ -39,6 +39,7 @@ class Canvas(Artist):
             ax.set_ylabel(names[1], parse_math=False)
             ax.margins(0.15)
             return
+        chart.outcomes = [] if labels is None else list(labels)
         ax.add_patch(Polygon(CORNERS, fill=False, edgecolor="0.3", zorder=1.5))
         for name, corner, rise in zip(names, CORNERS, (-10, -10, 9), strict=True):
             self.write(name, corner, (0, rise), ha="center", va="center")

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from infogeo._checks import Argument, Array, as_real, check_choice, refuse_unless
+from infogeo._labels import UNLABELLED, check_labels, match_labels, only
 from infogeo.families import (
     Categorical,
     Distribution,
@@ -63,6 +64,9 @@ class Chart:
     def __init__(self, space: Any, coordinates: Coordinates | None = None) -> None:
         self.takes_theta = isinstance(space, BregmanManifold)
         self.blank: Any = None
+        #: The names of the corners, if any were given; and the labels of what has been drawn.
+        self.outcomes: list[Any] = []
+        self._labels = UNLABELLED
         if isinstance(space, Simplex):
             self.blank = Categorical.family(outcomes=space.outcomes)._blank
         elif not self.takes_theta:
@@ -106,6 +110,9 @@ class Chart:
 
     def read(self, given: Any, name: str, *, single: bool = False) -> Any:
         """Checked float64 points, along one axis."""
+        self._labels = only(match_labels("o,...o", **{"the picture": self, name: given}), "o")
+        if self.outcomes and "o" in self._labels:
+            check_labels(self._labels["o"], name, self.outcomes)
         if are_members(given):
             members = as_member(given, name)
         elif self.takes_theta and not (self.is_simplex and np.shape(given)[-1:] == (3,)):
@@ -131,6 +138,7 @@ class Chart:
 
     def read_pair(self, p: Any, q: Any, *, single: bool = False) -> tuple[Any, Any]:
         """Equally many of each. One point pairs with all the others."""
+        match_labels("...o,...o", p=p, q=q)
         p, q = self.read(p, "p", single=single), self.read(q, "q", single=single)
         if are_members(p) != are_members(q):
             raise TypeError("p and q must both be θ, or both be distributions.")

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from scipy.optimize.elementwise import find_root
 
+from infogeo._arithmetic import between
 from infogeo._checks import Array
 from infogeo.manifolds._domain import inside, where_inside
-from infogeo.manifolds.potential import between
 from infogeo.plot._canvas import Canvas, Curve
 from infogeo.plot._chart import Chart
 from infogeo.projections._space import Side

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from scipy.optimize import brentq
 
 from infogeo import projections
+from infogeo._arithmetic import between
 from infogeo._checks import Argument, Array, check_choice
 from infogeo.families import ExponentialFamily, chernoff_information
-from infogeo.manifolds.potential import between
 from infogeo.plot._canvas import Canvas, Curve
 from infogeo.plot._chart import are_members
 from infogeo.plot._flat import line, segment

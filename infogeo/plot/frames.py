@@ -5,6 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from infogeo._labels import match_labels
 from infogeo.manifolds import Simplex
 from infogeo.plot._axes import current
 from infogeo.plot._canvas import Canvas
@@ -51,6 +52,7 @@ def points(
     points: Any, labels: Sequence[Any] | str | None = None, *, ax: Axes | None = None, **style: Any
 ) -> Axes:
     """Mark some points, and write a label beside each."""
+    match_labels("...o,...", points=points, labels=labels)
     canvas = Canvas.on(ax, points, "points")
     xy = canvas.show(canvas.chart.read(points, "points"), "points")
     texts = [] if labels is None else [labels] if isinstance(labels, str) else list(labels)

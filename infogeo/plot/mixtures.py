@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, count
+from infogeo._labels import match_columns, match_labels
 from infogeo.learning import FittedMixture
 from infogeo.learning._rows import read_weights
 from infogeo.plot._axes import current, styled
@@ -120,6 +121,8 @@ def mixture(
     model = getattr(fit, "mixture", fit)
     if not isinstance(model, FittedMixture):
         raise TypeError(f"fit is a {type(fit).__name__}, but must be a fitted mixture.")
+    match_labels("n...,n", X=X, sample_weight=sample_weight)
+    match_columns(X, model.components)
     event = model.components.event_shape
     if (columns := math.prod(event)) > 2:
         raise ValueError(f"The mixture is of {columns} columns, but a picture needs 1 or 2.")

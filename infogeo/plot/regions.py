@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from infogeo import projections
 from infogeo._checks import Argument, Array, as_real, broadcast_batches
+from infogeo._labels import match_labels
 from infogeo.families.domains import POSITIVE
 from infogeo.plot._canvas import Canvas
 from infogeo.plot._chart import is_searched
@@ -43,6 +44,7 @@ def ball(
     There may be several centres or radii. The outline stops where the space ends, and `fill`
     shades the inside.
     """
+    match_labels("...o,...", centre=centre, radius=radius)
     radii = np.asarray(as_real(radius, "radius"), np.float64)
     POSITIVE.check(radii, "radius")
     canvas = Canvas.on(ax, centre, "centre")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from infogeo._arithmetic import dot, minus, times
 from infogeo._checks import Array, broadcast_batches
 from infogeo._descent import Local, Minimum, descend
 from infogeo._differences import jacobian, safe_steps
@@ -12,7 +13,7 @@ from infogeo._iteration import Options
 from infogeo._matrices import symmetrized
 from infogeo._quadratic import bounded_step
 from infogeo.manifolds._domain import stand_in, where_inside
-from infogeo.manifolds.potential import EPS, Potential, dot, minus, times
+from infogeo.manifolds.potential import EPS, Potential
 from infogeo.projections._space import Side
 
 

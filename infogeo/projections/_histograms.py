@@ -5,11 +5,11 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.special import expit, wrightomega
 
+from infogeo._arithmetic import dot, times
 from infogeo._checks import Array, first_true
 from infogeo._iteration import Options, Step, iterate
 from infogeo.divergences.functions import jeffreys_divergence, jensen_shannon_divergence
 from infogeo.log_sum_exp import log_softmax, logsumexp
-from infogeo.manifolds.potential import dot, times
 
 Found = tuple[Array, Array, dict[str, Any]]  # the centroid, its mean divergence, and a report
 

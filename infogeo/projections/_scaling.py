@@ -6,12 +6,12 @@ from typing import Unpack
 
 import numpy as np
 
+from infogeo._arithmetic import times
 from infogeo._checks import Array, tolerance
 from infogeo._iteration import Chart, Options, Run, Step, iterate
 from infogeo._quadratic import solve_with_ridge
 from infogeo._variants import core
 from infogeo.log_sum_exp import logsumexp
-from infogeo.manifolds.potential import times
 
 # While factors stay below exp(_REACH) and sums above _FAINT, what underflows cannot matter.
 _REACH = 200

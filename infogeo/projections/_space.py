@@ -17,7 +17,7 @@ from infogeo._checks import (
     gives_single,
     refuse_unless,
 )
-from infogeo._labels import match_labels
+from infogeo._labels import Label, joined_label, match_labels, only
 from infogeo.families import (
     Categorical,
     DiagonalNormal,
@@ -94,6 +94,15 @@ class Points:
         """KL in an exponential family is B with its arguments exchanged."""
         return self.members is not None and self.manifold.e_flat == "natural"
 
+    def match_set(self, onto: Any) -> None:
+        """Its labels are those of the points' own axis, or of the outcomes that are coordinates."""
+        own, theirs = self._labels.get("o"), getattr(onto, "_labels", {}).get("o")
+        if own is None or theirs is None or own.entries is None or theirs.entries is None:
+            return
+        spare = len(own.entries) - len(theirs.entries)
+        if spare == 0 or (spare == 1 and isinstance(self.members, Categorical | Multinomial)):
+            joined_label(Label(None, own.entries[spare:]), theirs, f"{self.name} and onto")
+
     def side(self, argument: Argument) -> Side:
         check_choice(argument, "argument", "first", "second")
         M = self.manifold
@@ -128,7 +137,9 @@ class Points:
         """Other points, in the form in which these were given."""
         if self.members is None:
             return self.number(theta)
-        return self.members.family.from_natural(theta)._published(self.single)
+        return self.members.family.from_natural(theta)._published(
+            self.single, only(self._labels, "o")
+        )
 
 
 def recentred(members: Any) -> tuple[Any, Callable[[Any], Any]]:

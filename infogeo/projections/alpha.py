@@ -6,13 +6,14 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import throughout, times
 from infogeo._checks import Array, as_real, gives_single
 from infogeo._iteration import Options
 from infogeo._labels import match_labels
-from infogeo.divergences.alpha_beta import AlphaDivergence, Convention
+from infogeo.divergences.alpha_beta import AlphaDivergence, Convention, alpha_powers
 from infogeo.families.domains import NON_NEGATIVE, SIMPLEX
 from infogeo.manifolds.measures import AlphaMeasures
-from infogeo.manifolds.potential import Potential, throughout, times
+from infogeo.manifolds.potential import Potential
 from infogeo.projections._space import Side
 from infogeo.projections.bregman import Projection, find_foot, project, report_of
 from infogeo.projections.intersection import Intersection
@@ -125,7 +126,7 @@ def alpha_projection(
             found, foot=foot.astype(dtype), divergence=dtype(divergence(masses, foot, axis=-1))
         )
 
-    a = divergence.alpha if convention == "nmf" else (1 - divergence.alpha) / 2
+    a = alpha_powers(alpha, convention)[0]
     side = Side(_FromPoint(masses, a), _Conjugate(masses, a), None)
     within = _on_simplex(onto) if simplex and isinstance(onto, Set) else onto
     best = find_foot(side, np.zeros(masses.shape), within, **options)

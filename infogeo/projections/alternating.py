@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from infogeo._checks import Array, as_real, check_functions, returned
 from infogeo._differences import jacobian, safe_steps
 from infogeo._iteration import Chart, Options, Report, Step, iterate, warn
-from infogeo._newton import solve
+from infogeo._legendre import solve
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.projections._space import Points
 from infogeo.projections.bregman import check_sets, find_foot

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import between, dot, minus
 from infogeo._checks import (
     Argument,
     Array,
@@ -25,7 +26,6 @@ from infogeo.families.domains import NON_NEGATIVE
 from infogeo.families.fields import frozen
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.measures import BetaMeasures
-from infogeo.manifolds.potential import between, dot, minus
 from infogeo.projections._feet import Foot
 from infogeo.projections._space import Points, Side, recentred
 from infogeo.projections.sets import HalfSpace, Set, unmoved
@@ -53,11 +53,9 @@ class Ball(Set):
     ) -> None:
         self._centre, self.argument = Points(centre, manifold, "centre"), argument
         self._side = self._centre.side(argument)
-        self.centre, self.radius = (
-            self._centre.like(self._centre.theta),
-            frozen(as_real(radius, "radius"))[()],
-        )
-        match_labels("...,...", centre=self._centre, radius=radius)
+        self.centre = self._centre.like(self._centre.theta)
+        self.radius = frozen(as_real(radius, "radius"))[()]
+        self._labels = match_labels("...o,...", centre=self._centre, radius=radius)
         NON_NEGATIVE.check(np.asarray(self.radius), "radius")
         broadcast_batches({"centre": self._centre.theta.shape[:-1], "radius": self.radius.shape})
         self._describe("natural" if self._side.is_natural else "expectation", self._side.own.dim)
@@ -127,7 +125,9 @@ def bisector(
     bound = dot(normal, near.own(side)) + _divergences(near, far, argument)
     if not (np.isfinite(normal).all() and np.isfinite(bound).all() and normal.any(axis=-1).all()):
         raise ValueError("A bisector needs two different points, both off the manifold's edge.")
-    return HalfSpace(normal, bound, "natural" if side.is_natural else "expectation")
+    half = HalfSpace(normal, bound, "natural" if side.is_natural else "expectation")
+    half._labels = near._labels
+    return half
 
 
 @np.errstate(all="ignore")

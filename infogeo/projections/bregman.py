@@ -7,7 +7,6 @@ import numpy as np
 
 from infogeo._checks import Argument, Array, Result, entry, first_true, refuse_unless
 from infogeo._iteration import Options, Report, check_options, warn
-from infogeo._labels import match_labels
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.projections._feet import Foot
 from infogeo.projections._space import Points, Side
@@ -67,8 +66,7 @@ def _project(
     points: Points, onto: Set, argument: Argument, **options: Unpack[Options]
 ) -> Projection:
     side = points.side(argument)
-    if points.members is None:
-        match_labels("o,o", point=points, onto=onto)
+    points.match_set(onto)
     foot = find_foot(side, points.dual(side), onto, **options)
     theta = foot.x if side.is_natural else foot.y
     divergence = points.divergence_from(theta, argument)

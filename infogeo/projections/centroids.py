@@ -6,6 +6,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import between, dot
 from infogeo._checks import (
     Argument,
     Array,
@@ -28,7 +29,7 @@ from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.mixture import as_member, is_list_of_members
 from infogeo.manifolds._domain import where_inside
 from infogeo.manifolds.base import BregmanManifold, Flat
-from infogeo.manifolds.potential import Potential, between, dot
+from infogeo.manifolds.potential import Potential
 from infogeo.projections import _histograms
 from infogeo.projections._space import Points, recentred
 

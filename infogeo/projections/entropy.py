@@ -19,8 +19,8 @@ from infogeo._checks import (
 )
 from infogeo._iteration import Options, Report
 from infogeo._labels import match_labels
-from infogeo._tilting import Newton, Tilting, Unreachable
 from infogeo.divergences.functions import kl_divergence
+from infogeo.families._tilting import Newton, Tilting, Unreachable
 from infogeo.families.domains import NON_NEGATIVE, REAL
 from infogeo.log_sum_exp import softmax
 from infogeo.manifolds.potential import EPS

@@ -5,12 +5,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from infogeo._arithmetic import dot, minus
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._descent import descend
 from infogeo._iteration import ARRAYS, Options, Step, iterate
+from infogeo._labels import match_labels
 from infogeo.families.exponential import joined
-from infogeo.manifolds.potential import EPS, dot, minus
+from infogeo.manifolds.potential import EPS
 from infogeo.projections._feet import Bounded, Foot, misses
 from infogeo.projections._space import Side
 from infogeo.projections.sets import HalfSpace, Set, _Flat, unmoved
@@ -33,6 +35,8 @@ class Intersection(Set):
             raise TypeError(f"An intersection needs one or more sets, but got {sets!r}.")
         nested = [each.sets if isinstance(each, Intersection) else [each] for each in sets]
         self.sets: list[Set] = [each for group in nested for each in group]
+        named = {f"set {number}": each for number, each in enumerate(sets)}
+        self._labels = match_labels(",".join("o" * len(sets)), **named)
         self._describe(sets[0].coordinates, sets[0].dim)
 
     def _is_convex_for(self, side: Side) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import qr
 
+from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import (
     Array,
@@ -25,7 +26,6 @@ from infogeo._matrices import diagonal
 from infogeo.families.domains import REAL
 from infogeo.families.fields import frozen
 from infogeo.manifolds._domain import inside, where_inside
-from infogeo.manifolds.potential import dot
 from infogeo.projections._feet import Along, Foot, OnModel, gradient_where, misses
 from infogeo.projections._space import Coordinates, Side
 

@@ -64,12 +64,14 @@ def _over(x: float) -> float:
 
 
 def kl_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
+    """The textbook `infogeo.kl_divergence`."""
     return _sum(lambda p, q: _log(p / q) * p - p + q, p, q, 1, np.inf, axis=axis, **options)
 
 
 def alpha_divergence(
     p: ArrayLike, q: ArrayLike, alpha: float, convention: str = "amari", **options: Any
 ) -> Any:
+    """The textbook `infogeo.alpha_divergence`."""
     a = float({"amari": (1 - alpha) / 2, "nmf": alpha}[convention])
     if a in (0, 1):
         return kl_divergence(p, q, **options) if a else kl_divergence(q, p, **options)
@@ -83,6 +85,7 @@ def alpha_divergence(
 def beta_divergence(
     p: ArrayLike, q: ArrayLike, beta: float, convention: str = "amari", **options: Any
 ) -> Any:
+    """The textbook `infogeo.beta_divergence`."""
     b = float({"amari": beta + 1, "nmf": beta}[convention])
     if b in (0, 1):
         return kl_divergence(p, q, **options) if b else itakura_saito_divergence(p, q, **options)
@@ -94,6 +97,8 @@ def beta_divergence(
 
 
 def itakura_saito_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
+    """The textbook `infogeo.itakura_saito_divergence`."""
+
     def term(p: Array, q: Array) -> Any:
         ratio = p / q
         return ratio - np.log(ratio) - 1
@@ -104,6 +109,8 @@ def itakura_saito_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **op
 def jensen_shannon_divergence(
     p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool
 ) -> Any:
+    """The textbook `infogeo.jensen_shannon_divergence`."""
+
     def term(p: Array, q: Array) -> Any:
         middle = (p + q) / 2
         return (_log(p / middle) * p + _log(q / middle) * q) / 2
@@ -113,18 +120,22 @@ def jensen_shannon_divergence(
 
 
 def jeffreys_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
+    """The textbook `infogeo.jeffreys_divergence`."""
     return _sum(lambda p, q: (p - q) * _log(p / q), p, q, np.inf, np.inf, axis=axis, **options)
 
 
 def chi_squared_divergence(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
+    """The textbook `infogeo.chi_squared_divergence`."""
     return _sum(lambda p, q: (p - q) ** 2 / q, p, q, 1, np.inf, axis=axis, **options)
 
 
 def squared_hellinger(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
+    """The textbook `infogeo.squared_hellinger`."""
     return _sum(lambda p, q: (np.sqrt(p) - np.sqrt(q)) ** 2, p, q, 1, 1, axis=axis, **options)
 
 
 def total_variation(p: ArrayLike, q: ArrayLike, axis: Axis = None, **options: bool) -> Any:
+    """The textbook `infogeo.total_variation`."""
     return _sum(lambda p, q: np.abs(p - q), p, q, 1, 1, axis=axis, **options) / 2
 
 
@@ -138,6 +149,7 @@ def renyi_divergence(
     keepdims: bool = False,
     normalize: bool = False,
 ) -> Any:
+    """The textbook `infogeo.renyi_divergence`."""
     p, q = _pair(p, q, axis, normalize)
     if order == 1:
         return kl_divergence(p, q, axis, keepdims=keepdims)
@@ -156,6 +168,7 @@ def bhattacharyya_divergence(
     keepdims: bool = False,
     normalize: bool = False,
 ) -> Any:
+    """The textbook `infogeo.bhattacharyya_divergence`."""
     p, q = _pair(p, q, axis, normalize)
     return -np.log(np.sum(np.sqrt(p * q), axis, keepdims=keepdims))
 
@@ -170,6 +183,7 @@ def f_divergence(
     at_infinity: float = np.nan,
     **options: Any,
 ) -> Any:
+    """The textbook `infogeo.f_divergence`."""
     p, q = {"p/q": (p, q), "q/p": (q, p)}[ratio]
     step = 2.0**-17
     slope = float(np.diff(f(np.array([1 - step, 1 + step])))[0] / (2 * step))
@@ -190,6 +204,7 @@ def _shifted(x: Array, axis: Axis, least: float = -np.inf) -> tuple[Array, Array
 def logsumexp(
     x: ArrayLike, axis: Axis = None, *, weights: ArrayLike | None = None, keepdims: bool = False
 ) -> Any:
+    """The textbook `infogeo.logsumexp`."""
     x = _floats(x) if weights is None else _floats(x) + np.log(_floats(weights))
     shifted, peak = _shifted(x, axis)
     result = np.log(np.sum(np.exp(shifted, out=shifted), axis, keepdims=True)) + peak
@@ -197,11 +212,13 @@ def logsumexp(
 
 
 def logsumexp_plus(x: ArrayLike, axis: Axis = None, **options: Any) -> Any:
+    """The textbook `infogeo.logsumexp_plus`."""
     return np.logaddexp(0, logsumexp(x, axis, **options))
 
 
 @_quiet
 def softmax(x: ArrayLike, axis: Axis = None) -> Any:
+    """The textbook `infogeo.softmax`."""
     shifted, _ = _shifted(_floats(x), axis)
     result = np.exp(shifted, out=shifted)
     result /= result.sum(axis, keepdims=True)
@@ -210,6 +227,7 @@ def softmax(x: ArrayLike, axis: Axis = None) -> Any:
 
 @_quiet
 def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
+    """The textbook `infogeo.log_softmax`."""
     shifted, _ = _shifted(_floats(x), axis)
     shifted -= np.log(np.exp(shifted).sum(axis, keepdims=True))
     return shifted
@@ -217,6 +235,7 @@ def log_softmax(x: ArrayLike, axis: Axis = None) -> Any:
 
 @_quiet
 def softmax_plus(theta: ArrayLike) -> Any:
+    """The textbook `infogeo.softmax_plus`."""
     shifted, peak = _shifted(_floats(theta), -1, least=0)
     result = np.exp(shifted, out=shifted)
     result /= np.exp(-peak) + result.sum(-1, keepdims=True)
@@ -225,6 +244,7 @@ def softmax_plus(theta: ArrayLike) -> Any:
 
 @_quiet
 def logit_plus(eta: ArrayLike) -> Any:
+    """The textbook `infogeo.logit_plus`."""
     eta = _floats(eta)
     odds = eta / (1 - eta.sum(-1, keepdims=True))
     return np.log(odds, out=odds)
@@ -263,6 +283,7 @@ def nearest(
     divergence: str | Callable[..., Any] = "kl",
     **options: Any,
 ) -> tuple[Array, Array]:
+    """The textbook `infogeo.nearest`."""
     matrix = pairwise(X, Y, divergence, **options)
     indices = np.argpartition(matrix, k - 1, axis=1)[:, :k]
     values = np.take_along_axis(matrix, indices, 1)

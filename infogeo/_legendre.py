@@ -1,4 +1,4 @@
-"""Damped Newton, for many convex problems at once."""
+"""Inverting the gradients of convex functions that are known only by their values."""
 
 from typing import NamedTuple, Protocol
 

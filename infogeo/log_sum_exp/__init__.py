@@ -30,8 +30,8 @@ def _core_for(x: Array) -> Any:
     return core.single if x.dtype.char in "fe" else core.double
 
 
-def _lazy() -> Any:
-    return import_module("infogeo._lazy_log_sum_exp")
+def _for_dask() -> Any:
+    return import_module("infogeo.log_sum_exp._lazy")
 
 
 def reduce_logs(
@@ -53,7 +53,7 @@ def _logsumexp(
         return reduce_logs(as_real(x, "x"), None, axis, keepdims, x.dtype.char in "fe", plus)
     match_labels("...,...", x=x, weights=weights)
     if is_lazy(x) or is_lazy(weights):
-        return _lazy().log_total(x, axis, weights, keepdims, plus)
+        return _for_dask().log_total(x, axis, weights, keepdims, plus)
     values = as_real(x, "x")
     if weights is None:
         return _logsumexp(values, axis, None, keepdims, plus)
@@ -116,7 +116,7 @@ def softmax(x: ArrayLike, axis: Axis = None) -> Result:
            [0. , 1. ]])
     """
     if is_lazy(x):
-        return _lazy().shares(softmax, x, axis, False)
+        return _for_dask().shares(softmax, x, axis, False)
     values = as_real(x, "x")
     return _core_for(values).softmax(values, axis, False, False)
 
@@ -130,7 +130,7 @@ def log_softmax(x: ArrayLike, axis: Axis = None) -> Result:
     array([-1.92874985e-22, -5.00000000e+01])
     """
     if is_lazy(x):
-        return _lazy().shares(log_softmax, x, axis, True)
+        return _for_dask().shares(log_softmax, x, axis, True)
     values = as_real(x, "x")
     return _core_for(values).softmax(values, axis, False, True)
 
@@ -154,7 +154,7 @@ def softmax_plus(theta: ArrayLike) -> Result:
     array([0.25 , 0.625])
     """
     if is_lazy(theta):
-        return _lazy().on_slices(softmax_plus, theta, "theta", -1)
+        return _for_dask().on_slices(softmax_plus, theta, "theta", -1)
     values = _coordinates(theta, "theta")
     return _core_for(values).softmax(values, -1, True, False)
 
@@ -171,7 +171,7 @@ def logit_plus(eta: ArrayLike) -> Result:
     array([2., 5., 0.])
     """
     if is_lazy(eta):
-        return _lazy().on_slices(logit_plus, eta, "eta", -1)
+        return _for_dask().on_slices(logit_plus, eta, "eta", -1)
     values = _coordinates(eta, "eta")
     try:
         return _core_for(values).logit_plus(values)
