@@ -64,8 +64,8 @@ def respond(real[:, ::1] table, const real[::1] weights, real[::1] scores, bint 
 
 
 cdef inline void score_four(
-    const real* columns, const real* slopes, const real* offsets, Py_ssize_t d, Py_ssize_t left,
-    real* out,
+    const real* columns, const real* slopes, Py_ssize_t stride, const real* offsets, Py_ssize_t d,
+    Py_ssize_t left, real* out,
 ) noexcept nogil:
     """Four rows of slopes @ columns + offsets, which stay in registers until they are whole.
 
@@ -78,9 +78,9 @@ cdef inline void score_four(
     for j in range(d):
         for i in range(WIDE):
             a[i] += slopes[j] * columns[j * WIDE + i]
-            b[i] += slopes[two * d + j] * columns[j * WIDE + i]
-            c[i] += slopes[three * d + j] * columns[j * WIDE + i]
-            e[i] += slopes[four * d + j] * columns[j * WIDE + i]
+            b[i] += slopes[two * stride + j] * columns[j * WIDE + i]
+            c[i] += slopes[three * stride + j] * columns[j * WIDE + i]
+            e[i] += slopes[four * stride + j] * columns[j * WIDE + i]
     for i in range(WIDE):
         out[i], out[WIDE + i], out[2 * WIDE + i], out[3 * WIDE + i] = a[i], b[i], c[i], e[i]
 
@@ -112,7 +112,7 @@ def best_centres(
                 copy_column(&rows[first, j], n, d, columns + j * WIDE)
             for j in range(0, k, 4):
                 prefetch(&ahead, 4 * WIDE * d // k)
-                score_four(columns, &slopes[j, 0], &offsets[j], d, k - j, table + j * WIDE)
+                score_four(columns, &slopes[j, 0], d, &offsets[j], d, k - j, table + j * WIDE)
             find_best(table, k, WIDE, n, &scores[first], &labels[first])
             if wants_seconds:
                 for i in range(n):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import infogeo as ig
 from infogeo.divergences.matrices import NAMED
+from infogeo.learning._statistics import Quadratics
 from infogeo.reference import families as twins
 
 CALLS = [
@@ -82,3 +83,15 @@ def test_inversions(rng):
     assert_allclose(twins.sphere_concentration(lengths, 4), p.concentration)
     p = ig.families.FiniteFeatures(features=FEATURES, theta=rng.normal(size=(50, 3)))
     assert_allclose(twins.tilt(FEATURES, p.expectation), p.theta)
+
+
+@pytest.mark.parametrize(
+    ("rows", "dim", "count"), [(1, 1, 1), (33, 13, 5), (300, 18, 8), (64, 7, 3)]
+)
+def test_products_with_statistics_that_are_not_written_out(rows, dim, count, rng, instruction_set):
+    x, centre = rng.normal(size=(rows, dim)), rng.normal(size=dim)
+    statistic = ig.families.MultivariateNormal.family.statistic(x - centre)
+    matrix, implicit = np.vstack([np.ones(rows), statistic.T]), Quadratics(x, centre)
+    coefficients, weights = rng.normal(size=(count, len(matrix))), rng.random((count, rows))
+    assert_allclose(implicit.combined(coefficients), coefficients @ matrix, atol=1e-12)
+    assert_allclose(implicit.summed(weights), weights @ matrix.T, atol=1e-11)

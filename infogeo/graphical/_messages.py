@@ -1,6 +1,8 @@
 """The state of message passing: as logarithms for any model, or as odds for most spin models."""
 
 import itertools
+import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -23,12 +25,15 @@ def _shared_out(work: Callable[[int, int], Any], count: int, cost: int) -> Any:
     parts = min(cost // _WORTH_A_THREAD, 4 * thread_count(), count)
     if parts < 2:
         return work(0, count)
-    pending, found = list(itertools.pairwise(count * i // parts for i in range(parts + 1))), []
+    pending = deque(itertools.pairwise(count * i // parts for i in range(parts + 1)))
+    caller, found = threading.get_ident(), []
 
     def take() -> None:
+        # From opposite ends, so that each thread tends to meet what is in its own cache.
+        claim = pending.popleft if threading.get_ident() == caller else pending.pop
         with suppress(IndexError):  # none is left
             while True:
-                found.append(work(*pending.pop()))
+                found.append(work(*claim()))
 
     run_on_threads(take, min(parts, thread_count()))
     return max(found)

@@ -22,6 +22,7 @@ from infogeo.families.domains import REAL
 from infogeo.families.family import Family
 from infogeo.learning import _missing
 from infogeo.learning._rows import LazyRows, Rows, distinct, read_weights, sample_rows
+from infogeo.learning._statistics import Quadratics, Statistics
 
 _NORMALS: dict[Any, str] = {
     families.MultivariateNormal: "full",
@@ -29,6 +30,7 @@ _NORMALS: dict[Any, str] = {
     families.IsotropicNormal: "isotropic",
     families.Normal: "isotropic",
 }
+_MANY_COLUMNS = 12  # from which the statistics of full normals are better not written out
 _MOST_KEPT = 1 << 24  # numbers in the statistics that are kept from one pass to the next
 
 
@@ -95,7 +97,8 @@ class Data:
         self.donors, self.has_missing = donors, donors is not None
         #: For normals, whose statistics the core makes about a centre.
         self.kind = _NORMALS.get(family.kind)
-        self._kept: dict[tuple[int, int], Array] = {}
+        self.is_quadratic = self.kind == "full" and self.blank.dim >= _MANY_COLUMNS
+        self._kept: dict[tuple[int, int], Statistics] = {}
 
     @classmethod
     def to_fit(cls, X: ArrayLike, family: Any, sample_weight: ArrayLike | None) -> "Data":
@@ -184,21 +187,22 @@ class Data:
         centre = self.centre if centre is None else centre
         return members._with(**members._values | {"mean": members.mean + sign * centre})
 
-    def statistics(self, block: slice) -> Array:
-        """A row of ones, and a row for each coordinate of t."""
+    def statistics(self, block: slice) -> Statistics:
         if (key := (block.start, block.stop)) in self._kept:
             return self._kept[key]
         x = self.rows(block)
+        if self.is_quadratic:
+            return Quadratics(x, self.centre)
         table = np.empty((self.dim + 1, len(x)))
         if self.kind:
             core.batches.normal_statistics(
                 x.reshape(len(x), -1), self.centre.ravel(), self.kind, table
             )
-            return table
+            return Statistics(table)
         table[0], table[1:] = 1, self.blank._checked_statistic(x).T
         if len(self.x) * (self.dim + 1) <= _MOST_KEPT:
-            self._kept[key] = table
-        return table
+            self._kept[key] = Statistics(table)
+        return Statistics(table)
 
     @cached_property
     def carrier(self) -> float:

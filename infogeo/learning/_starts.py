@@ -33,7 +33,7 @@ def _summaries(sample: Data, responsibilities: Array) -> tuple[Array, Any]:
 
 def _sums(sample: Data, responsibilities: Array) -> Array:
     def work(sample: Data, block: slice) -> tuple[Array]:
-        return ((responsibilities[block].T * sample.weights[block]) @ sample.statistics(block).T,)
+        return (sample.statistics(block).summed(responsibilities[block].T * sample.weights[block]),)
 
     return sample.over_blocks(work, block_rows(sample, responsibilities.shape[1], True))[0]
 

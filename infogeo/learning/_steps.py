@@ -52,6 +52,8 @@ def as_linear(data: Data, model: Model) -> Linear | None:
 
 
 def block_rows(data: Data, count: int, linear: bool) -> int:
+    if linear and data.is_quadratic:
+        return max(_CACHED // 4 // (data.blank.dim + count) // 32 * 32, 256)
     if linear:
         return max(_CACHED // (data.dim + 1 + count) // 32 * 32, 192)
     event = math.prod(data.blank.event_shape)
@@ -71,7 +73,7 @@ def log_joint(data: Data, model: Model, members: list[Any], block: slice) -> tup
 
 def linear_table(data: Data, linear: Linear, block: slice) -> Array | None:
     """The same by a product, unless a row is on an edge or a component rules it out."""
-    table = linear.coefficients @ data.statistics(block)
+    table = data.statistics(block).combined(linear.coefficients)
     if not data.kind:
         table += data.blank.log_carrier(data.rows(block))
     return table if table.min() > -1e150 and table.max() < np.inf else None
@@ -105,8 +107,8 @@ def linear_pass(data: Data, linear: Linear, hard: bool) -> tuple[float, Array]:
 
     def work(data: Data, block: slice) -> tuple[float, Array]:
         statistics = data.statistics(block)
-        table = linear.coefficients @ statistics
-        return respond(data, table, block, hard), table @ statistics.T
+        table = statistics.combined(linear.coefficients)
+        return respond(data, table, block, hard), statistics.summed(table)
 
     score, sums = data.over_blocks(work, block_rows(data, len(linear.coefficients), True))
     return score + data.carrier, sums

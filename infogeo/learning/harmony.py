@@ -36,20 +36,19 @@ class _Harmony:
         members = [] if linear else list(model.components)
 
         def work(data: Data, block: slice) -> tuple[Any, ...]:
-            statistics, weights = data.statistics(block) if linear else None, data.weights[block]
-            p = (
-                linear.coefficients @ statistics
-                if linear
-                else log_joint(data, model, members, block)[0]
-            )
+            statistics, weights = linear and data.statistics(block), data.weights[block]
+            if linear and statistics:
+                p = statistics.combined(linear.coefficients)
+            else:
+                p = log_joint(data, model, members, block)[0]
             scores = np.empty(len(weights))
             core.batches.respond(p, np.ones(len(weights)), scores, False)
             own = p * np.log(p + 1e-300)
             minus_entropy = own.sum(axis=0)
             # The gradient's weights reward a component for what it wins, and may be negative.
-            both = np.stack([p, own + p * (1 - minus_entropy)]) * weights
+            both = np.vstack([p, own + p * (1 - minus_entropy)]) * weights
             both = both if data.kind else np.maximum(both, 0)  # so that η stays in the family
-            sums = 0 if statistics is None else both @ statistics.T
+            sums = statistics.summed(both).reshape(2, len(p), -1) if statistics else 0
             return (
                 np.where(weights > 0, scores, 0) @ weights,
                 -minus_entropy @ weights,
