@@ -42,10 +42,9 @@ def match_columns(X: Any, fit: Any) -> None:
 
 
 def _keyed(value: Any, subscript: str) -> list[tuple[str | int, Label]]:
-    if isinstance(
-        getattr(value, "__dict__", {}).get("_labels"), dict
-    ):  # an object of ours, which remembers those it was made of
-        return list(only(value._labels, subscript).items())
+    remembered = getattr(value, "__dict__", {}).get("_labels")  # as objects of ours have
+    if isinstance(remembered, dict):
+        return list(only(remembered, subscript).items())
     axes, (head, dots, tail) = _axes(value), subscript.partition("...")
     spare = len(axes) - len(head) - len(tail)
     keys = [*head, *range(-spare if dots else 0, 0), *tail]

@@ -1,5 +1,6 @@
 """The updates of NMF. Each lowers the objective, or a bound that touches it."""
 
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,18 +24,16 @@ class Factors(NamedTuple):
     H: Array
 
 
-class Multiplicative:
-    """For any divergence and weights."""
+class Updates(ABC):
+    """The data, scaled to a mean near 1 and cut into blocks of rows."""
 
-    def __init__(self, X: Any, divergence: Any, weights: Any) -> None:
-        self.divergence, self.weights = divergence, weights
-        self.alpha, self.beta = first_power(divergence), divergence.degree
-        self.exponent = 1 / (2 - self.beta) if self.beta < 1 else 1 / max(self.beta - 1, 1)
-        self.scale = 2.0 ** np.round(np.log2(X.sum() / np.prod(X.shape) or 1))
+    stays_sparse: bool
+
+    def __init__(self, X: Any, beta: float) -> None:
+        self.scale, self.beta = 2.0 ** np.round(np.log2(X.sum() / np.prod(X.shape) or 1)), beta
         if not self.scale < np.inf:
             raise ValueError("X is so large that its sum overflows.")
         self.X, self.is_sparse = X / self.scale, sparse.issparse(X)
-        self.stays_sparse = self.is_sparse and self.alpha == self.beta == 1 and weights is None
         self._parts: dict[int, Any] = {}
 
     @cached_property
@@ -46,6 +45,20 @@ class Multiplicative:
         if block.start not in self._parts:  # slicing a sparse matrix copies it
             self._parts[block.start] = self.X[block]
         return self._parts[block.start]
+
+    @abstractmethod
+    def sweep(self, before: Factors, fixed: bool) -> tuple[float, Factors]:
+        """The objective before; and W and then, unless it is fixed, H after."""
+
+
+class Multiplicative(Updates):
+    """For any divergence and weights."""
+
+    def __init__(self, X: Any, divergence: Any, weights: Any) -> None:
+        super().__init__(X, divergence.degree)
+        self.divergence, self.weights, self.alpha = divergence, weights, first_power(divergence)
+        self.exponent = 1 / (2 - self.beta) if self.beta < 1 else 1 / max(self.beta - 1, 1)
+        self.stays_sparse = self.is_sparse and self.alpha == self.beta == 1 and weights is None
 
     def _pulls(self, block: slice, W: Array, H: Array, measure: bool) -> tuple[float, Any, Any]:
         """The objective on some rows, and what pulls each entry of the product up, and down.
@@ -91,7 +104,6 @@ class Multiplicative:
         )
 
     def sweep(self, before: Factors, fixed: bool) -> tuple[float, Factors]:
-        """The objective before; and W and then, unless it is fixed, H after."""
         W, H = np.empty(before.W.shape), before.H
         totals = H.sum(axis=1)
 
@@ -109,14 +121,14 @@ class Multiplicative:
         return float(objective), Factors(W, H if fixed else self._updated(H, *pulls))
 
 
-class LeastSquares(Multiplicative):
+class LeastSquares(Updates):
     """For the plain squared distance: exact steps in one column of W, or row of H, at a time.
 
     They need only the products of X with a factor, so a sparse X stays sparse.
     """
 
-    def __init__(self, X: Any, divergence: Any) -> None:
-        super().__init__(X, divergence, None)
+    def __init__(self, X: Any) -> None:
+        super().__init__(X, 2)
         self.stays_sparse = self.is_sparse
         self._pulled: dict[int, tuple[Array, Array]] = {}
         self._squares: dict[int, float] = {}
@@ -155,7 +167,7 @@ class LeastSquares(Multiplicative):
         return objective, Factors(np.maximum(W * totals, LEAST), H / totals[:, None] + LEAST)
 
 
-def updates_for(given: Any, divergence: Any, weights: ArrayLike | None) -> Multiplicative:
+def updates_for(given: Any, divergence: Any, weights: ArrayLike | None) -> Updates:
     divergence, X = read_flat(divergence), read_matrix(given).astype(np.float64, copy=False)
     if not X.shape[0]:
         raise ValueError("X has no rows.")
@@ -179,5 +191,5 @@ def updates_for(given: Any, divergence: Any, weights: ArrayLike | None) -> Multi
     if np.isinf(divergence(0.0, 1.0)) and np.count_nonzero(entries(X)) < np.prod(X.shape):
         raise ValueError(f"X has zeros, which under {divergence} are infinitely far from any fit.")
     if divergence.degree == 2 and shares is None:
-        return LeastSquares(X, divergence)
+        return LeastSquares(X)
     return Multiplicative(X, divergence, shares)

@@ -10,7 +10,7 @@ from infogeo._checks import Array, count, generator
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._labels import Labels, match_labels, only
 from infogeo.learning._geometries import is_single
-from infogeo.learning._updates import LEAST, Factors, Multiplicative, updates_for
+from infogeo.learning._updates import LEAST, Factors, Updates, updates_for
 
 
 def _carried_on(new: Array, old: Array, pace: float) -> Array:
@@ -23,7 +23,7 @@ class _Momentum:
     Most entries that head for 0 do so at a steady rate in their logarithm, which this follows.
     """
 
-    def __init__(self, problem: Multiplicative, fixed: bool, accelerate: bool) -> None:
+    def __init__(self, problem: Updates, fixed: bool, accelerate: bool) -> None:
         self.problem, self.fixed, self.accelerate = problem, fixed, accelerate
         self.history: list[float] = []
         self.previous: Factors | None = None
