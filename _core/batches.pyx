@@ -16,8 +16,8 @@ from numpy cimport (
 cimport densities
 cimport log_gamma
 cimport wide
-from elementary cimport decay, log_one_plus
-from floats cimport bit, from_bits, larger, magnitude, smaller, to_bits
+from elementary cimport decay, log_one_plus, log_value
+from floats cimport Number, bit, from_bits, larger, magnitude, smaller, to_bits
 from log_gamma cimport Differences, Rise
 from precision cimport EXPONENT_BIAS, FRACTION_BITS, real, word
 from tasks cimport Claim, Tasks, cancel, check_signals, claim, is_cancelled

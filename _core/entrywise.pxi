@@ -111,6 +111,16 @@ cdef inline real one_gibbs(real cost, real least, real temperature) noexcept nog
     return 0 if cost == INFINITY else decay(larger((least - cost) / temperature, -690))
 
 
+cdef inline real one_log_to_midpoint(real x, real y) noexcept nogil:
+    """log(2x/(x + y)), where two zeros count as x moving up."""
+    cdef bint is_huge = x + y > 1e300
+    cdef Number twice = widened(1 if x + y == 0 else x)
+    cdef Number total = widened(0.5 * x + 0.5 * y if is_huge else 1 if x + y == 0 else x + y)
+    twice.exponent += 0 if is_huge else 1
+    cdef real gap = 0.5 * (x - y) if is_huge else x - y
+    return log_value(wide.wide_log(twice, total, gap))
+
+
 cdef inline real one_gamma_kl(real shape, real rate, real shape2, real rate2) noexcept nogil:
     return densities.gamma_kl(shape, rate, shape2, rate2, rate2 - rate)
 
@@ -137,6 +147,10 @@ cdef int _flushed_exp(Tile* tile) except -1 nogil:
 
 cdef int _gibbs(Tile* tile) except -1 nogil:
     return each(tile, <OfThree>one_gibbs)
+
+
+cdef int _log_to_midpoint(Tile* tile) except -1 nogil:
+    return each(tile, <OfTwo>one_log_to_midpoint)
 
 
 cdef int _stirling(Tile* tile) except -1 nogil:
@@ -295,6 +309,7 @@ burg = formula(_burg, 2, 1)
 exp_rest = formula(_exp_rest, 1, 1)
 flushed_exp = formula(_flushed_exp, 1, 1)
 gibbs = formula(_gibbs, 3, 1)
+log_to_midpoint = formula(_log_to_midpoint, 2, 1)
 stirling = formula(_stirling, 1, 2)
 log_gamma_rest = formula(_log_gamma_rest, 1, 2)
 digamma_rest = formula(_digamma_rest, 1, 2)

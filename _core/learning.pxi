@@ -210,7 +210,7 @@ def weighted_sums(const real[:, ::1] rows, const real[:] shares, const real[::1]
     # Short rows go side by side to fill the vectors, where their shares allow it.
     cdef bint is_flat = d == 1 and shares.strides[0] == sizeof(real)
     cdef Py_ssize_t group = max(64 // d, 1) if is_flat or shares.strides[0] == 0 else 1
-    cdef Py_ssize_t count, width = group * d
+    cdef Py_ssize_t count, side, width = group * d
     cdef ndarray memory = np.zeros(2 * width), result = np.zeros(d)
     cdef real* sums = <real*>PyArray_DATA(memory)
     cdef real* origins = sums + width
@@ -218,8 +218,8 @@ def weighted_sums(const real[:, ::1] rows, const real[:] shares, const real[::1]
     cdef const real* own
     cdef real share
     with nogil:
-        for i in range(width):
-            origins[i] = origin[i % d]
+        for side in range(group):
+            memcpy(origins + side * d, &origin[0], d * sizeof(real))
         while row < n:
             x, own, count = &rows[row, 0], &shares[row], min(group, n - row) * d
             share, row = own[0], row + group
@@ -230,6 +230,7 @@ def weighted_sums(const real[:, ::1] rows, const real[:] shares, const real[::1]
             elif share != 0:
                 for i in range(count):
                     sums[i] += 0 if x[i] == origins[i] else share * (x[i] - origins[i])
-        for i in range(width):
-            (<real*>PyArray_DATA(result))[i % d] += sums[i]
+        for side in range(group):
+            for i in range(d):
+                (<real*>PyArray_DATA(result))[i] += sums[side * d + i]
     return result

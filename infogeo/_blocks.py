@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from infogeo._blas import one_blas_thread
+from infogeo._checks import Array
 from infogeo._threads import run_steps
+from infogeo._variants import core
 
 _TASKS = 16
 
@@ -36,3 +38,15 @@ def over_blocks(
     with one_blas_thread():
         run_steps(map(task, range(len(results))))
     return merge(results)
+
+
+def column_extremes(rows: Array) -> tuple[Array, Array]:
+    """The least and the greatest of each column. They are not finite if any entry is not."""
+
+    def merge(parts: list[Any]) -> Any:
+        return np.min([low for low, _ in parts], 0), np.max([high for _, high in parts], 0)
+
+    size = (1 << 19) // max(rows.shape[1], 1) + 16
+    return over_blocks(
+        lambda part: core.batches.column_extremes(rows[part]), len(rows), size, merge
+    )

@@ -376,7 +376,7 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
 
     def _begin(self, X: Array, classes: Any) -> None:
         sizes = as_real(self.hidden_layer_sizes, "hidden_layer_sizes")
-        hidden = [count(n, "A layer's size") for n in sizes.ravel()]
+        hidden = [count(n, "A layer's size") for n in sizes.ravel().tolist()]
         self.classes_, rng = unique_labels(classes), generator(self._rng)
         # A feature that is nearly always the same must not be blown up where it is not.
         deviations = np.maximum(X.std(axis=0), np.ptp(X, axis=0) / 4)

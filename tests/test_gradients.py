@@ -124,3 +124,11 @@ def test_a_gradient_beyond_the_range_is_refused_rather_than_wrong():
         ig.ItakuraSaitoDivergence().gradient([1, 1], [1, 1e-200], "second", normalize=True)
     with pytest.raises(ValueError, match="leaves the range"):
         ig.FDivergence(lambda u: u * np.log(u), at_zero=0).gradient(1e-200, 1e200)
+
+
+def test_jensen_shannon_at_the_ends_of_the_range(instruction_set):
+    values = [5e-324, 3e-320, 1e-300, 1, 1 + 2**-52, 9e299, 1e300, 1.5e308, 1.7e308]
+    p, q = (x.ravel() for x in np.meshgrid(values, values))
+    pairs = zip(exact.numbers(p), exact.numbers(q), strict=True)
+    expected = [mp.log(2 * x / (x + y)) / 2 for x, y in pairs]
+    exact.assert_close(ig.JensenShannonDivergence().gradient(p, q), expected, 1e-15)

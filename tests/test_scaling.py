@@ -219,3 +219,16 @@ def test_offsets_forbidden_pairs_and_faint_tails(rng):
 def test_bad_transport_problems(a, cost, regularization, message):
     with pytest.raises(ValueError, match=message):
         sinkhorn(a, None, cost, regularization)
+
+
+def test_a_matrix_of_several_blocks_is_scaled_alike_on_any_threads(rng, instruction_set):
+    a, b, cost = rng.dirichlet(np.ones(3000)), rng.dirichlet(np.ones(301)), rng.random((3000, 301))
+    a[::7] = 0
+    a /= a.sum()
+    plan, rows, columns = sinkhorn(a, b, cost, 0.2, tol=1e-13).plan, a, b
+    for _ in range(60):
+        rows = a / (np.exp(-cost / 0.2) @ columns)
+        columns = b / (rows @ np.exp(-cost / 0.2))
+    assert_allclose(plan, np.outer(rows, columns) * np.exp(-cost / 0.2), rtol=1e-11)
+    with ig.threads(1):
+        assert_array_equal(sinkhorn(a, b, cost, 0.2, tol=1e-13).plan, plan)

@@ -1,6 +1,7 @@
 """Inputs, timing settings, and the peers, each used as well as we know how."""
 
 import importlib
+import time
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -26,6 +27,7 @@ class Timed:
     def setup(self, *case: str) -> None:
         if getattr(self, "case", None) != case:  # asv calls this before every sample
             self.case, self.call = case, self.prepare(*case)
+            time.sleep(0.15)  # BLAS's threads spin for so long, against whatever is timed next
 
 
 class Slow(Timed):

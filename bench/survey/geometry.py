@@ -120,7 +120,9 @@ def _(n: int, rng: Any) -> tuple[Any, ...]:
 @case("Fisher-Rao", "information of gammas", 1, 50_000)
 def _(n: int, rng: Any) -> tuple[Any, ...]:
     p = gammas(n, rng)
-    return partial(fisher_rao.information, p), partial(special.polygamma, 1, p.shape)
+    return partial(fisher_rao.information, p, coordinates="natural"), partial(
+        special.polygamma, 1, p.shape
+    )
 
 
 def spins(shape: str, n: int, rng: Any) -> tuple[Any, Any, Any]:

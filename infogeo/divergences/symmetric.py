@@ -5,6 +5,7 @@ from math import inf, log
 import numpy as np
 
 from infogeo._checks import Argument, Array
+from infogeo._variants import core
 from infogeo.divergences import _midpoints, _products, _tiles
 from infogeo.divergences._compiled import Compiled, log_ratio
 from infogeo.divergences._kernel import TOTAL_VARIATION, Kernel
@@ -20,9 +21,7 @@ class JensenShannonDivergence(Compiled):
         super().__init__(Kernel("jensen_shannon", log(2) / 2, log(2) / 2))
 
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
-        # log(2p/(p + q))/2, in a form that neither cancels nor overflows
-        logs = log_ratio(p, q, argument)
-        return np.asarray((np.minimum(logs, 0) - np.log1p(np.expm1(-np.abs(logs)) / 2)) / 2)
+        return core.batches.log_to_midpoint(*((p, q) if argument == "first" else (q, p))) / 2
 
     def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
         if not problem.suits_products:

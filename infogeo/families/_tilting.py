@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from scipy import sparse
 
-from infogeo._blocks import over_blocks
+from infogeo._blocks import column_extremes, over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._iteration import Options, Run, Step, iterate
@@ -83,18 +83,10 @@ class Tilting:
     @cached_property
     def extremes(self) -> tuple[Array, Array]:
         """The least and the greatest value of each feature."""
-        if self.is_sparse:
-            return self.features.min(axis=0).toarray().ravel(), self.features.max(
-                axis=0
-            ).toarray().ravel()
-
-        def work(rows: Array, _: slice) -> Any:
-            return core.batches.column_extremes(rows)
-
-        def merge(parts: list[Any]) -> Any:
-            return np.min([low for low, _ in parts], 0), np.max([high for _, high in parts], 0)
-
-        return self._map(work, merge)
+        if not self.is_sparse:
+            return column_extremes(self.features)
+        low, high = self.features.min(axis=0), self.features.max(axis=0)
+        return low.toarray().ravel(), high.toarray().ravel()
 
     def at(self, theta: Array) -> Tilted:
         logs = np.empty(self.outcomes)

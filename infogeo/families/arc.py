@@ -37,16 +37,18 @@ def find_exponent(p: Any, q: Any, target: Array) -> tuple[Array, Array, int]:
     p, q, targets = p._flat(shape), q._flat(shape), np.broadcast_to(target, shape).ravel()
 
     def miss(exponent: Array, rows: Array) -> Array:
-        return np.clip(_mean_log_ratio(p[rows], q[rows], exponent) - targets[rows], -1e300, 1e300)
+        ends = (p, q) if len(rows) == len(targets) else (p[rows], q[rows])
+        return np.clip(_mean_log_ratio(*ends, exponent) - targets[rows], -1e300, 1e300)
 
-    rows = np.arange(len(targets))
-    at_zero, at_one = (miss(np.full(len(rows), end), rows) for end in (0.0, 1.0))
-    exponent = np.select([(at_zero == 0) & (at_one == 0), at_zero <= 0], [0.5, 0.0], 1.0)
-    inner, steps = rows[(at_zero > 0) & (at_one < 0)], 0
-    if len(inner):
-        found = find_root(miss, (0.0, 1.0), args=(inner,), tolerances={"xrtol": 1e-14, "fatol": 0})
-        exponent[inner], steps = found.x, int(found.nit.max())
-    return exponent.reshape(shape), miss(exponent, rows).reshape(shape), steps
+    if not len(rows := np.arange(len(targets))):
+        return np.empty(shape), np.empty(shape), 0
+    found = find_root(miss, (0.0, 1.0), args=(rows,), tolerances={"xrtol": 1e-14, "fatol": 0})
+    # Where no step was taken, the bracket is still the two ends.
+    (at_zero, at_one), inner = found.f_bracket, found.nit > 0
+    cases = [inner, (at_zero == 0) & (at_one == 0), at_zero <= 0]
+    exponent = np.select(cases, [found.x, 0.5, 0], 1).reshape(shape)
+    misses = np.select(cases, [found.f_x, 0, at_zero], at_one).reshape(shape)
+    return exponent, misses, int(found.nit.max())
 
 
 class _Shared(Domain):

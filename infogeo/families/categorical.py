@@ -115,7 +115,7 @@ class _Draws(ExponentialFamily):
     def _pairwise_kl(self, other: Self) -> Array:
         return self.n * pairwise(self.probabilities, other.probabilities)
 
-    @property
+    @cached_property
     def _logs(self) -> Array:
         return np.log(self.probabilities)
 
@@ -124,7 +124,8 @@ class _Draws(ExponentialFamily):
 
     def _between(self, other: Self, a: Any, b: Any) -> Self:
         p, q = self._logs, other._logs
-        logs = np.where(p == q, p, np.asarray(a)[..., None] * p + np.asarray(b)[..., None] * q)
+        logs = np.asarray(a)[..., None] * p + np.asarray(b)[..., None] * q
+        np.copyto(logs, p, where=p == q)
         finite = np.isfinite(logs.max(axis=-1, keepdims=True))
         return self._from_logs(np.where(finite, log_softmax(logs, -1), np.nan))
 

@@ -171,7 +171,7 @@ def model_information(
             sums = weighted(_observations(outcomes, "outcomes", 1)).sum(axis=0)
             errors = np.zeros(1 + point.size**2)
         else:
-            limits = as_real(interval, "interval")[..., None]  # type: ignore[arg-type]
+            limits = as_real(interval, "interval")[..., None] + 0.0  # type: ignore[arg-type]
             if limits.shape != (2, 1) or not limits[0] < limits[1]:
                 raise ValueError(f"interval is {interval}, but must be a lower and an upper end.")
             settings: Any = {"rtol": 1e-9, "atol": 1e-12, "max_subdivisions": 200}

@@ -134,20 +134,27 @@ def mean_field(
     logs = Logs(model._snapshot(), model._unary(evidence), "MEAN")
     engine = logs.engine()
 
-    def step(_: None) -> Step[None]:
+    def sweep(_: None) -> Step[Any]:
         residual = logs.visit(engine, 0)
-        return Step(None, logs.free_energy(engine), residual)
+        return Step(logs.messages.copy(), logs.free_energy(engine), residual)
+
+    def step(messages: Array) -> Step[Array]:
+        logs.messages[:] = messages
+        logs.gather(engine)
+        return sweep(None)
 
     def bound() -> float:
         strict = logs.engine()
         strict.penalty = -np.inf
         return -logs.free_energy(strict)
 
-    report = iterate(step, None, name="mean_field", tol=tol, **options).report
+    report = iterate(
+        step, logs.messages.copy(), name="mean_field", tol=tol, chart=ARRAYS, **options
+    ).report
     if (least := bound()) == -np.inf:  # a mild penalty left some chance of what is forbidden
         logs.beliefs += 1e-9 * np.sin(np.arange(len(logs.beliefs)))  # this breaks ties
         engine.penalty = -1e280
-        iterate(step, None, name=None, tol=tol, max_iter=100)
+        iterate(sweep, None, name=None, tol=tol, max_iter=100)
         least = bound()
     return Inference(
         method="mean_field",

@@ -11,6 +11,7 @@ from infogeo._blocks import over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real
 from infogeo._variants import core
+from infogeo.divergences._rows import as_dense
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.learning._geometries import entries, first_power, read_flat, read_matrix
 
@@ -59,6 +60,9 @@ class Multiplicative(Updates):
         self.divergence, self.weights, self.alpha = divergence, weights, first_power(divergence)
         self.exponent = 1 / (2 - self.beta) if self.beta < 1 else 1 / max(self.beta - 1, 1)
         self.stays_sparse = self.is_sparse and self.alpha == self.beta == 1 and weights is None
+        #: Whether the divergence is a sum of powers of X and of the product, with no logarithm.
+        self.has_no_logs = self.alpha == 1 and min(abs(self.beta), abs(self.beta - 1)) > 0.1
+        self._own_terms: dict[int, float] = {}
 
     def _pulls(self, block: slice, W: Array, H: Array, measure: bool) -> tuple[float, Any, Any]:
         """The objective on some rows, and what pulls each entry of the product up, and down.
@@ -77,7 +81,7 @@ class Multiplicative(Updates):
             )
             up = sparse.csr_array((x.data / y, x.indices, x.indptr), x.shape)
             return self.divergence(x.data, y) + at_zeros if measure else 0, up, None
-        x, y = x.toarray() if self.is_sparse else x, W @ H
+        x, y = as_dense(x), W @ H
         weights = None if self.weights is None else self.weights[block]
         objective: Any = 0
         if measure:
@@ -96,6 +100,19 @@ class Multiplicative(Updates):
             up, down = up * weights, weights if down is None else down * weights
         return objective, up, down
 
+    def _from_pulls(self, block: slice, W: Array, up: Array, down: Array) -> float:
+        """The objective, from sums that the update needs anyway; or 0 if they cancel."""
+        if block.start not in self._own_terms:
+            weights = 1 if self.weights is None else self.weights[block]
+            powers = as_dense(self.part(block)) ** self.beta
+            self._own_terms[block.start] = np.sum(weights * powers) / (self.beta * (self.beta - 1))
+        terms = [
+            self._own_terms[block.start],
+            np.vdot(W, down) / self.beta,
+            np.vdot(W, up) / (1 - self.beta),
+        ]
+        return sum(terms) if sum(terms) > 1e-3 * max(map(abs, terms)) else 0
+
     def _updated(self, factor: Array, up: Array, down: Array) -> Array:
         ratio = np.where(down > 0, up / down, float(self.alpha != 0))
         power = self.exponent / self.alpha if self.alpha else 0
@@ -108,10 +125,14 @@ class Multiplicative(Updates):
         totals = H.sum(axis=1)
 
         def work(block: slice) -> tuple[Any, ...]:
-            objective, up, down = self._pulls(block, before.W[block], H, True)
-            W[block] = own = self._updated(
-                before.W[block], up @ H.T, totals if down is None else down @ H.T
-            )
+            own = before.W[block]
+            objective, up, down = self._pulls(block, own, H, not self.has_no_logs)
+            up, down = up @ H.T, totals if down is None else down @ H.T
+            if self.has_no_logs:
+                objective = (
+                    self._from_pulls(block, own, up, down) or self._pulls(block, own, H, True)[0]
+                )
+            W[block] = own = self._updated(own, up, down)
             if fixed:
                 return (objective,)
             _, up, down = self._pulls(block, own, H, False)

@@ -79,18 +79,23 @@ class Powers(Potential):
     def coordinates(self, z: Array) -> Array:
         return _box_cox(z, self.own)
 
-    def masses(self, x: Array) -> Array:
+    def _log_masses(self, x: Array) -> Array:
         if self.own == 0:
-            return np.asarray(np.exp(x))
-        logs = np.maximum(self.own * x, -1)
-        if self.own > 0:  # the coordinate of a zero mass is rounded, to either side of the edge
-            logs[logs < 2 * EPS - 1] = -1
+            return x.copy()
+        logs = self.own * x
+        # The coordinate of a zero mass is rounded, to either side of the edge.
+        if logs.min(initial=0) < (edge := 2 * EPS * (self.own > 0) - 1):
+            logs[logs < edge] = -1
         np.log1p(logs, out=logs)
         logs /= self.own
-        return np.asarray(np.exp(logs, out=logs))
+        return logs
+
+    def masses(self, x: Array) -> Array:
+        logs = self._log_masses(x)
+        return np.exp(logs, out=logs)
 
     def contains(self, x: Array) -> Array:
-        edge = self.own * x >= -1 - 2 * EPS if self.own > 0 else True
+        edge = x >= (-1 - 2 * EPS) / self.own if self.own > 0 else True
         return throughout((x <= self.largest) & edge)
 
     def _divergence(self, z: Array, y: Any) -> Array:
@@ -101,7 +106,12 @@ class Powers(Potential):
         return self.estimate_divergence(x, np.zeros(self.dim))[0]
 
     def gradient(self, x: Array) -> Array:
-        return _box_cox(self.masses(x), self.other)
+        result = self._log_masses(x)
+        if self.other:
+            result *= self.other
+            np.expm1(result, out=result)
+            result /= self.other
+        return result
 
     def hessian_times(self, x: Array, v: Array) -> Array:
         return times(self.masses(x) ** (self.other - self.own), v)
@@ -144,6 +154,9 @@ class Beta(Powers):
 
     def masses(self, x: Array) -> Array:
         return x
+
+    def gradient(self, x: Array) -> Array:
+        return _box_cox(x, self.other)
 
     def onto_edge(self, x: Array, eps: float) -> Array:
         return x

@@ -7,6 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from infogeo._arithmetic import times
+from infogeo._blocks import over_blocks
 from infogeo._checks import Array, tolerance
 from infogeo._iteration import Chart, Options, Run, Step, iterate
 from infogeo._quadratic import solve_with_ridge
@@ -16,6 +17,7 @@ from infogeo.log_sum_exp import logsumexp
 # While factors stay below exp(_REACH) and sums above _FAINT, what underflows cannot matter.
 _REACH = 200
 _FAINT = 1e-174
+_BLOCK = 1 << 18  # numbers
 _MOST_CURVATURE = 50_000_000  # numbers that a Newton step may hold
 
 
@@ -70,6 +72,7 @@ class Scaling:
         self.axes = [tuple(a for a, n in enumerate(shape) if t.shape[a] != n) for t in targets]
         self.anchors = [np.zeros(target.shape) for target in targets]  # the logs inside `base`
         self.sweeps, self.residual_before, self.radius = 0, np.inf, 8.0
+        self.latest_logs: Array | None = None  # those that `_project` last made from `base`
         # Newton's method joins in once the sweeps have cost as much as a few of its steps.
         first, rest = targets[0].size, sum(target.size for target in targets[1:])
         affordable = rest * (first + rest) <= _MOST_CURVATURE
@@ -102,16 +105,37 @@ class Scaling:
     def _exponents(self, logs: list[Array]) -> Array:
         return self.log_base() + sum(logs)
 
+    def _sums(self, base: Array, factors: list[Array], k: int, first_logs: Array) -> Array:
+        """For margin k. A matrix is read once for its rows and, scaled by those, its columns."""
+        if (
+            self.axes != [(1,), (0,)]
+            or base.ndim != 2
+            or (k and first_logs is not self.latest_logs)
+        ):
+            return core.batches.sum_products(base, factors, self.axes[k])
+        if k:
+            return self.column_sums
+        sums, targets = np.empty(len(base)), self.targets[0].ravel()
+
+        def work(block: slice) -> Array:
+            return core.batches.scale_rows(base[block], factors[0][0], targets[block], sums[block])
+
+        rows = _BLOCK // base.shape[1] + 16
+        self.column_sums: Array = over_blocks(work, len(base), rows, sum)[None]
+        return sums[:, None]
+
     def _project(self, logs: list[Array], k: int) -> Array:
         """The logs of margin k that make it right, given the others."""
         wanted, others = self.wanted[k], [j for j in range(len(logs)) if j != k]
         shifts = [logs[j] - self.anchors[j] for j in others]
         if self.base is not None and sum(max(shift.max(), 0) for shift in shifts) < _REACH:
             factors = _few([np.exp(shift, out=shift) for shift in shifts])
-            sums = core.batches.sum_products(self.base, factors, self.axes[k])
+            sums = self._sums(self.base, factors, k, logs[0])
             sums[~wanted] = 1
             if sums.min() > _FAINT and sums.max() < 1 / _FAINT:
-                return self.anchors[k] + (self.log_targets[k] - np.log(sums))
+                own = self.anchors[k] + (self.log_targets[k] - np.log(sums))
+                self.latest_logs = own
+                return own
 
         # Otherwise work in logarithms, and take them into a new base.
         exponents = self._exponents([logs[j] for j in others])

@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._blocks import column_extremes
 from infogeo._checks import Array, Result, as_real, positive_number, refuse_unless
 from infogeo._iteration import Options, Report
 from infogeo._labels import match_labels
@@ -36,7 +37,7 @@ def _read_marginal(given: ArrayLike | None, name: str, length: int) -> Array:
 
 def _finite_part(costs: Array) -> tuple[Array, float, float]:
     """The costs, with the least in place of any that is infinite; that least; and the greatest."""
-    low, high = core.batches.column_extremes(costs)
+    low, high = column_extremes(costs)
     least, most = float(low.min()), float(high.max())
     if not np.isfinite([least, most]).all():
         refuse_unless(costs > -np.inf, costs, "cost", "be finite, or inf to forbid a pair")
