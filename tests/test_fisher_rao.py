@@ -277,3 +277,19 @@ def test_natural_gradient_descent_reaches_the_member_in_every_family(make, rng):
     assert found.success
     assert found.nit <= 3
     assert_allclose(found.x.natural, target.natural, atol=1e-8)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 4])
+def test_the_exponential_map_of_normals_solves_the_geodesic_equation(dim, rng):
+    roots = rng.normal(size=(dim, 3 * dim))
+    p = f.MultivariateNormal(mean=rng.normal(size=dim), covariance=roots @ roots.T / dim / 3)
+    v = rng.normal(0, 0.1, (2, 2, len(p.natural)))
+    v[0, 0], v[0, 1, dim:], v[1, 0, :dim] = 0, 0, 0
+    expected = fr.Geometry.of_family(p.family).geodesic(p.natural, v)
+    assert_allclose(fr.exp_map(p, v).natural, expected, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("reach", [13, 15])
+def test_the_exponential_map_of_normals_on_long_paths(reach):
+    p = f.MultivariateNormal(mean=[0], covariance=[[1]])
+    assert_allclose(fr.exp_map(p, [0, reach / 2]).covariance, np.exp(reach), rtol=1e-5)

@@ -14,6 +14,33 @@ from infogeo._checks import Array
 from infogeo.families.exponential import joined
 from infogeo.fisher_rao._paths import Paths
 
+_LONGEST = 14  # eigenvalue of a logarithm, beyond which the precision at the end would cancel
+
+
+def _arrival(p: Any, frames: Array, change: Array, shift: Array) -> Any:
+    """From the top rows of the lift less the identity."""
+    spread = frames @ np.linalg.inv(np.eye(p.dim) + change)
+    covariance = _matrices.symmetrized(spread @ frames.mT)
+    return p._with(mean=p.mean + _matrices.apply(spread, shift), covariance=covariance)
+
+
+def follow(p: Any, v: Array) -> Any:
+    """The exponential map, along one batch axis; or None if a path is too long for this form."""
+    d, frames = p.dim, np.linalg.cholesky(p.covariance)
+    precision = _matrices.unpack(v[:, d:], -2)
+    shift = _matrices.apply(frames.mT, v[:, :d] - _matrices.apply(precision, p.mean))
+    lower = np.zeros((len(v), 2 * d + 1, 2 * d + 1))  # eigh reads only that triangle
+    lower[:, :d, :d] = frames.mT @ precision @ frames
+    lower[:, d, :d], lower[:, -d:, d], lower[:, -d:, -d:] = shift, -shift, -lower[:, :d, :d]
+    if not np.isfinite(lower).all():
+        return None
+    logs, vectors = np.linalg.eigh(lower)
+    if logs.max(initial=0) > _LONGEST:
+        return None
+    # All are used, since those near 0 need not come in mirrored pairs.
+    rows = (vectors[:, :d] * np.expm1(logs)[:, None]) @ vectors[:, : d + 1].mT
+    return _arrival(p, frames, rows[..., :d], rows[..., d])
+
 
 class NormalPaths(Paths):
     """In the frames' coordinates the start is standard, and the end has independent entries."""
@@ -98,7 +125,7 @@ class NormalPaths(Paths):
 
     def at(self, pairs: Array, t: Array) -> Any:
         # Far along a long path the precision would cancel, so that part comes from the other end.
-        is_late = (t > 0.5) & (t * self.shortest[0][pairs, 0] > 14)
+        is_late = (t > 0.5) & (t * self.shortest[0][pairs, 0] > _LONGEST)
         found = self._from_start(pairs, np.where(is_late, 0, t))
         if is_late.any():
             back = NormalPaths(self.q, self.p)._from_start(pairs, np.where(is_late, 1 - t, 0))
@@ -106,13 +133,9 @@ class NormalPaths(Paths):
         return found
 
     def _from_start(self, pairs: Array, t: Array) -> Any:
-        logs, frames = t[:, None] * self.shortest[0][pairs], self.frames[pairs]
-        change, shift = self._top_rows(pairs, np.expm1(logs), np.expm1(-logs))
-        spread = frames @ np.linalg.inv(np.eye(self.dim) + change)
-        covariance = _matrices.symmetrized(spread @ frames.mT)
-        return self.p._with(
-            mean=self.p.mean[pairs] + _matrices.apply(spread, shift), covariance=covariance
-        )
+        logs = t[:, None] * self.shortest[0][pairs]
+        rows = self._top_rows(pairs, np.expm1(logs), np.expm1(-logs))
+        return _arrival(self.p[pairs], self.frames[pairs], *rows)
 
     def velocities(self) -> Array:
         change, shift = self._top_rows(slice(None), self.shortest[0], -self.shortest[0])

@@ -30,7 +30,7 @@ from infogeo.families.exponential import joined
 from infogeo.families.transformed import Transformed
 from infogeo.fisher_rao._charts import coordinates, dimension, members_at
 from infogeo.fisher_rao._choice import cost_of_a_path, paths_between
-from infogeo.fisher_rao._lift import NormalPaths
+from infogeo.fisher_rao._lift import NormalPaths, follow
 from infogeo.fisher_rao.connections import Geometry
 from infogeo.projections._space import recentred
 
@@ -156,7 +156,7 @@ def log_map(p: Any, q: Any) -> Result:
 
 @np.errstate(all="ignore")
 def exp_map(p: Any, v: ArrayLike) -> Any:
-    """Where the geodesic that leaves p with velocity v is after unit time, by integration."""
+    """Where the geodesic that leaves p with velocity v is after unit time."""
     check_members(p=p)
     match_labels("...,...c", p=p, v=v)
     velocity = np.asarray(as_real(v, "v"), np.float64)
@@ -178,6 +178,11 @@ def _followed(p: Any, v: Array) -> Any:
         return p._of(_followed(p._copies, p._by_copy(v)))
     if isinstance(p, Independent):
         return p._of(list(map(_followed, p._factors, p._coordinates(v))))
+    if isinstance(p, MultivariateNormal):
+        shape = np.broadcast_shapes(p.batch_shape, v.shape[:-1])
+        rows = np.broadcast_to(v, shape + v.shape[-1:]).reshape(-1, v.shape[-1])
+        if (end := follow(p._flat(shape), rows)) is not None:
+            return end[np.arange(len(rows)).reshape(shape)]
     geometry = Geometry.of_family(p.family)
     if not isinstance(p, IsotropicNormal | MultivariateNormal):
         return members_at(p, geometry.geodesic(coordinates(p), v))

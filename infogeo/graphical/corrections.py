@@ -23,6 +23,19 @@ def _but_one(factors: Array) -> Array:
     return before * np.cumprod(np.hstack([ones, factors[:, :0:-1]]), axis=1)[:, ::-1]
 
 
+def _sharing_two(members: sparse.csr_array) -> tuple[Array, ...]:
+    """The cliques that have a pair of spins in common. Far more have one spin, if it is a hub."""
+    members = members[:, members.sum(axis=0) > 1].sorted_indices()
+    owners, spins = members.tocoo().coords
+    later = members.indptr[owners + 1] - np.arange(len(spins)) - 1
+    first = np.repeat(np.arange(len(spins)), later)
+    second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later)
+    keys = spins[first].astype(np.int64) * members.shape[1] + spins[second]
+    places = owners[first], np.unique(keys, return_inverse=True)[1]
+    pairs = sparse.csr_array((np.ones(len(keys)), places), (members.shape[0], len(keys)))
+    return sparse.triu(pairs @ pairs.T, 1, format="coo").coords
+
+
 def curvature_correction(found: Inference) -> Array:
     """The means, with Ikeda, Tanaka and Amari's term of second order in the couplings.
 
@@ -31,8 +44,7 @@ def curvature_correction(found: Inference) -> Array:
     _check_spins(found)
     members, s = found.geometry.xi.copy(), found.model.couplings
     members.data[:] = 1
-    shared = sparse.triu(members @ members.T, 1, format="coo")
-    first, second = (each[shared.data > 1] for each in shared.coords)
+    first, second = _sharing_two(members)
     kinds = members[first] + members[second]  # 2 for a spin in both, and 1 for a spin in one
 
     # Rows are filled up with a last spin that is surely +1.

@@ -16,6 +16,8 @@ from infogeo.learning.mixtures import MixtureFit, published, read_level, run_em
 
 _SETTLED = 1.0  # nats of harmony in all, which is little beside the penalty of a component
 
+_GRACE = 20  # steps for each model. With fewer, spare components are kept more often.
+
 
 class _Harmony:
     """Harmony is the mean log-likelihood less the mean entropy of the posteriors."""
@@ -28,6 +30,7 @@ class _Harmony:
         # What one observation weighs: whole weights are counts, and others have Kish's size.
         self.unit = 1 if (weights % 1 == 0).all() else weights @ weights / self.data.total
         self.fewest = math.prod(self.data.blank.event_shape) + 1 if is_full else 1
+        self.steps = 0
         self.last, self.likelihood, self.needed = np.inf, 0.0, np.zeros(0)
 
     def _pass(self, model: Model) -> tuple[float, float, Array, Any]:
@@ -77,6 +80,10 @@ class _Harmony:
         starved = after.weights * self.data.total <= self.fewest * self.unit
         starved[after.weights.argmax()] = False
         change, self.last = abs(harmony - self.last), harmony
+        # A model that would be better without a component cannot be chosen, so need not settle.
+        self.steps += 1
+        if self.steps > _GRACE and (self.needed / self.unit < self._penalties(model)).any():
+            change = 0
         return (
             Step(after.without(starved), -harmony, np.inf)
             if starved.any()
@@ -89,15 +96,18 @@ class _Harmony:
         is_real = (masses >= 10 * self.unit) & (self.needed > 20 * masses)
         return model.collapsed & ~is_real
 
-    def cost(self, model: Model) -> float:
-        """Of the model last stepped from: AIC for small samples, and log n for each component.
+    def _penalties(self, model: Model) -> Array:
+        """AIC for small samples, and log n for each component.
 
         BIC's penalty would merge distinct clusters of 200 rows in ten dimensions.
         """
         rows = model.weights * self.data.total / self.unit
         each = published(model, False, self.stepper.rules.tied).n_parameters / len(rows)
-        penalties = each * rows / np.maximum(rows - self.fewest - 1, 0.1) + np.log(rows.sum())
-        return float(penalties.sum() - self.likelihood / self.unit)
+        return each * rows / np.maximum(rows - self.fewest - 1, 0.1) + np.log(rows.sum())
+
+    def cost(self, model: Model) -> float:
+        """Of the model last stepped from."""
+        return float(self._penalties(model).sum() - self.likelihood / self.unit)
 
 
 @np.errstate(all="ignore")
@@ -134,7 +144,7 @@ def harmony_mixture(
     (model,) = starts(sample, rules, min(most, len(sample.x)), 1, rng)
     harmony, records = _Harmony(Stepper(data, rules)), []
     while True:
-        harmony.last = np.inf
+        harmony.last, harmony.steps = np.inf, 0
         run = iterate(
             harmony.step, model, name=None, tol=_SETTLED * harmony.unit / data.total, max_iter=40
         )
