@@ -23,7 +23,7 @@ def works(da: Any, X: Any) -> dict[tuple[str, str], Call]:
 
     normal = ig.families.MultivariateNormal
     return {
-        ("only reading", "core"): X.map_blocks(lambda x: x[:1], chunks=(1, COLUMNS)).compute,
+        ("only reading", "core"): X.map_blocks(lambda x: x[:1].copy(), chunks=(1, COLUMNS)).compute,
         ("kl", "core"): ig.kl_divergence(X, row).compute,
         ("kl", "dask"): textbook(X, row).compute,
         ("logsumexp", "core"): ig.logsumexp(X).compute,
@@ -33,10 +33,6 @@ def works(da: Any, X: Any) -> dict[tuple[str, str], Call]:
         ("kmeans", "core"): lambda: ig.learning.kmeans(X, 8, rng=0),
         ("fit_mixture", "core"): lambda: ig.learning.fit_mixture(X, normal, 8, rng=0),
     }
-
-
-def peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 class LargerThanMemory(Slow):
@@ -78,4 +74,5 @@ class LargerThanMemory(Slow):
 
     def track_worker_peak(self, *_: str) -> int:
         self.call()
-        return max(self.client.run(peak_bytes).values())
+        usages = self.client.run(resource.getrusage, resource.RUSAGE_SELF).values()
+        return 1024 * max(usage.ru_maxrss for usage in usages)
