@@ -84,7 +84,8 @@ def test_logit_plus_when_little_is_left(reference, width, dtype, rtol, rng):
     eta = (rng.dirichlet(np.ones(width), 3) * (1 - reference) * [[1], [0.999999], [0.9]]).astype(
         dtype
     )
-    expected = [[mp.log(x / (1 - mp.fsum(row))) for x in row] for row in map(numbers, eta)]
+    rows = [(row, 1 - mp.fsum(row)) for row in map(numbers, eta)]
+    expected = [[mp.log(x / left) for x in row] for row, left in rows]
     for layout in eta, np.asfortranarray(eta):
         assert_close(ig.logit_plus(layout), expected, rtol)
 
