@@ -121,8 +121,11 @@ cdef class Contraction:
             done += n
 
 
-def sum_products(table, factors, tuple axes):
-    """Sum table * factors[0] * ... over the axes, which are kept with a length of 1."""
+def sum_products(table, factors, tuple axes, bint overwrite=False):
+    """Sum table * factors[0] * ... over the axes, which are kept with a length of 1.
+
+    With no axes, the result may overwrite the table.
+    """
     arrays = [np.ascontiguousarray(array, REAL) for array in (table, *factors)]
     shape = arrays[0].shape
     if len(factors) > MOST_FACTORS or any([array.ndim != len(shape) for array in arrays]):
@@ -130,7 +133,7 @@ def sum_products(table, factors, tuple axes):
     if np.broadcast_shapes(*[array.shape for array in arrays]) != shape:
         raise ValueError("The factors must broadcast to the table's shape.")
     kept = [1 if axis in axes else length for axis, length in enumerate(shape)]
-    result = (np.zeros if axes else np.empty)(kept, REAL)
+    result = np.zeros(kept, REAL) if axes else arrays[0] if overwrite else np.empty(kept, REAL)
     if arrays[0].size:
         Contraction(result, arrays[0], arrays[1:]).compute(arrays[0].size)
     return result

@@ -47,9 +47,12 @@ def column_extremes(const real[:, ::1] rows):
     cdef real* high = low + d
     cdef real* poison = high + d
     cdef const real* row
+    cdef Stream ahead
     with nogil:
         for i in range(rows.shape[0] if d else 0):
             row = &rows[i, 0]
+            ahead = Stream(<size_t>row + 8192, sizeof(real) * (d >= 8))
+            prefetch(&ahead, d)
             for j in range(d):
                 low[j], high[j] = smaller(row[j], low[j]), larger(row[j], high[j])
                 poison[j] += row[j] - row[j]

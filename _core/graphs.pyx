@@ -13,7 +13,7 @@ cimport wide
 from elementary cimport decay
 from floats cimport larger, magnitude, smaller
 from precision cimport real
-from vectors cimport Stream, fill, prefetch, row_sum
+from vectors cimport Stream, __builtin_prefetch, fill, prefetch, row_sum
 from wide cimport log_of, widened
 
 import numpy as np

@@ -141,6 +141,23 @@ def sum_by_label(
     return result
 
 
+def sparse_sum_by_label(rows, const real[::1] weights, const int64_t[::1] labels, Py_ssize_t k):
+    """Likewise, for a CSR matrix."""
+    cdef const real[::1] entries = rows.data
+    cdef const int64_t[::1] starts = np.asarray(rows.indptr, np.int64)
+    cdef const int64_t[::1] columns = np.asarray(rows.indices, np.int64)
+    cdef Py_ssize_t row, i, n = starts.shape[0] - 1, count = entries.shape[0]
+    require_shapes(weights.shape[0] == labels.shape[0] == n and columns.shape[0] == count)
+    result = np.zeros((k, rows.shape[1]))
+    cdef real[:, ::1] sums = result
+    with nogil:
+        for row in range(n):
+            for i in range(max(starts[row], 0), min(starts[row + 1], count)):
+                if 0 <= labels[row] < k and 0 <= columns[i] < sums.shape[1]:
+                    sums[labels[row], columns[i]] += weights[row] * entries[i]
+    return result
+
+
 def sampled_products(
     const real[:, ::1] left, const real[:, ::1] right, const int64_t[::1] starts,
     const int64_t[::1] columns,

@@ -267,6 +267,20 @@ cdef class Messages:
         for variable in range(self.offsets.shape[0] - 1):
             self.believe(variable, &anchor[0], shares[variable], &room[0])
 
+    cdef inline void foresee(self, Py_ssize_t i) noexcept nogil:
+        """Ask early for what later edges need. Each index is fetched before what it leads to."""
+        if i + 24 >= self.incident.shape[0]:
+            return
+        cdef Py_ssize_t far = self.incident[i + 24], mid = self.incident[i + 16]
+        cdef Py_ssize_t near = self.factor_of[self.incident[i + 8]]
+        __builtin_prefetch(&self.factor_of[far])
+        __builtin_prefetch(&self.edge_offsets[far])
+        __builtin_prefetch(&self.scope[far])
+        __builtin_prefetch(&self.messages[self.edge_offsets[mid]])
+        __builtin_prefetch(&self.scope_starts[self.factor_of[mid]])
+        __builtin_prefetch(&self.table_starts[self.factor_of[mid]])
+        __builtin_prefetch(&self.logs[self.table_starts[near]])
+
     def visit(self, real damping, const real[::1] anchor=None, const real[::1] shares=None):
         """A sequential sweep over the variables: its residual, and what `gather` returns."""
         memory = np.empty(4 * self.widest)
@@ -281,6 +295,7 @@ cdef class Messages:
         with nogil:
             for variable in range(self.offsets.shape[0] - 1):
                 for i in range(self.incident_starts[variable], self.incident_starts[variable + 1]):
+                    self.foresee(i)
                     edge = self.incident[i]
                     factor = self.factor_of[edge]
                     self.send(factor, edge, &room)

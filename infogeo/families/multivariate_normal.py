@@ -144,8 +144,9 @@ class MultivariateNormal(ClosedForm):
 
     def _combine(self, means: Array, spreads: Any, shares: Array) -> Moments:
         mean = centre(means, shares)
-        # With the observations last, NumPy's loops are long.
-        scaled = np.subtract(np.moveaxis(means, 0, -1), mean[..., None], order="C")
+        # NumPy's loops must be long, so short observations go last in memory.
+        order: Any = "C" if mean.shape[-1] < 24 else "K"
+        scaled = np.subtract(np.moveaxis(means, 0, -1), mean[..., None], order=order)
         scaled *= np.moveaxis(np.sqrt(shares), 0, -1)[..., None, :]
         within = average(spreads, shares) if np.ndim(spreads) else 0
         return Moments(mean, symmetrized(scaled @ scaled.mT) + within)

@@ -35,9 +35,7 @@ def linear_form(geometry: Geometry, centres: Array, reference: Array) -> tuple[A
 def _sums(rows: Any, weights: Array, labels: Array, k: int) -> Array:
     if isinstance(rows, np.ndarray):
         return core.batches.sum_by_label(rows, weights, labels, k)
-    lengths, width = np.diff(rows.indptr), rows.shape[1]
-    places = np.repeat(labels * width, lengths) + rows.indices
-    return np.bincount(places, rows.data * np.repeat(weights, lengths), k * width).reshape(k, -1)
+    return core.batches.sparse_sum_by_label(rows, weights, labels, k)
 
 
 class Lloyd:
@@ -93,7 +91,7 @@ class Lloyd:
                 core.batches.best_centres(rows, slopes, offsets, labels, gains, seconds)
                 return gains
             else:
-                table = rows @ slopes.T + offsets
+                table = (slopes @ rows.T).T + offsets
             labels[:] = table.argmax(axis=1)
             gains = table[best := (np.arange(len(labels)), labels)]
             if seconds is not None:

@@ -73,7 +73,7 @@ def _from_seeds(lloyd: Lloyd, from_mean: Array) -> Callable[[Array], Array]:
         slopes, offsets = linear_form(geometry, seeds, lloyd.mean)
         if is_short:  # one product does it all
             return -np.column_stack([slopes, offsets, np.ones(len(rows))]) @ columns
-        return np.subtract(from_mean - offsets[:, None], (geometry.rows @ slopes.T).T, order="C")
+        return np.subtract(from_mean - offsets[:, None], slopes @ columns, order="C")
 
     return distances
 

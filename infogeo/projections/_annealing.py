@@ -67,7 +67,7 @@ def solve(
         start = reduced.cool(regularization, cap, max(tol, 1e-4))
         scaling = reduced.scaling(regularization)
         _, logs, report = scaling.run(start, "sinkhorn", tol, **options)
-        plan = scaling.table(logs, total)
+        plan = scaling.table(logs, total, overwrite=True)
         if not (capped & (plan > tol * total * np.minimum(*targets))).any():
             plan[capped] = 0
             return (

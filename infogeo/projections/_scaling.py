@@ -96,11 +96,13 @@ class Scaling:
             chart = Chart(_packed, from_vector, weights)
         return iterate(self.sweep, start, name=name, tol=tol, chart=chart, **options)
 
-    def table(self, logs: list[Array], total: float) -> Array:
+    def table(self, logs: list[Array], total: float, overwrite: bool = False) -> Array:
+        """If it may overwrite the base, this must be the last call."""
         factors = [np.exp(own - anchor) for own, anchor in zip(logs, self.anchors, strict=True)]
         if not 1e-50 < total < 1e50:  # it might take a factor out of range
-            return total * self.table(logs, 1)
-        return core.batches.sum_products(self.base, _few([total * factors[0], *factors[1:]]), ())
+            return total * self.table(logs, 1, overwrite)
+        factors = _few([total * factors[0], *factors[1:]])
+        return core.batches.sum_products(self.base, factors, (), overwrite)
 
     def _exponents(self, logs: list[Array]) -> Array:
         return self.log_base() + sum(logs)

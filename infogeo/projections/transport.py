@@ -103,7 +103,7 @@ def sinkhorn(
             kernel = core.batches.gibbs(costs, least, regularization)
             scaling = Scaling(costs.shape, targets, lambda: np.log(kernel), kernel)
             _, logs, report = scaling.run(scaling.start(), "sinkhorn", tol, **options)
-            plan = scaling.table(logs, total)
+            plan = scaling.table(logs, total, overwrite=True)
             potentials = [regularization * logs[0] + least, regularization * logs[1]]
     except Impossible as error:
         raise ValueError(_explain("ab"[longer_first], *error.args)) from None
