@@ -49,7 +49,7 @@ def pick(table: Array, x: Array) -> Array:
 def histogram(x: Array, shares: Array, outcomes: int) -> Array:
     """The total share of each outcome along axis 0, for each entry of the batch."""
     if x.ndim == 1 and shares.strides == (0,) and shares[0]:
-        return np.bincount(x.astype(np.intp, copy=False), minlength=outcomes) / len(x)
+        return np.bincount(x.astype(np.intp), minlength=outcomes) / len(x)
     x, shares = np.broadcast_arrays(x.astype(np.intp), shares)
     cells = math.prod(x.shape[1:]) * outcomes
     index = x + np.arange(0, cells, outcomes).reshape(x.shape[1:])

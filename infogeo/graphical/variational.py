@@ -136,12 +136,12 @@ def mean_field(
 
     def sweep(_: None) -> Step[Any]:
         residual = logs.visit(engine, 0)
-        return Step(logs.messages.copy(), logs.free_energy(engine), residual)
+        return Step(None, logs.free_energy(engine), residual)
 
     def step(messages: Array) -> Step[Array]:
         logs.messages[:] = messages
         logs.gather(engine)
-        return sweep(None)
+        return sweep(None)._replace(state=logs.messages.copy())
 
     def bound() -> float:
         strict = logs.engine()
