@@ -9,44 +9,67 @@ cdef inline real saturated(real odds) noexcept nogil:
     return smaller(larger(odds, 1e-217), 1e217)
 
 
+cdef inline real replace(real* message, real fresh) noexcept nogil:
+    """Returns the tanh of half the change in the log-odds."""
+    cdef real old = message[0]
+    message[0] = fresh
+    return magnitude(fresh - old) / (fresh + old)
+
+
 cdef inline void send_pairs(
-    const real* strengths, const real* heard, const real* old, real* fresh
+    const real* strengths, const real* heard, real* messages, real* worst
 ) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef real first, second
+    cdef Py_ssize_t i, j
     for i in range(CLIQUES):
-        fresh[i] = (strengths[i] * heard[i] + old[i]) / (heard[i] + strengths[i] * old[i])
+        j = CLIQUES + i
+        first = (strengths[i] * heard[j] + messages[j]) / (heard[j] + strengths[i] * messages[j])
+        second = (strengths[i] * heard[i] + messages[i]) / (heard[i] + strengths[i] * messages[i])
+        worst[i] = larger(
+            worst[i], larger(replace(messages + i, first), replace(messages + j, second))
+        )
 
 
 cdef inline void send_cliques(
-    const real* strengths, const real* heard, const real* old, Py_ssize_t order, real* fresh,
-    real* room,
+    const real* strengths, real* heard, real* messages, real* worst, Py_ssize_t order, real* room
 ) noexcept nogil:
     """The odds of an even product, folded forwards from the coupling and then backwards."""
     cdef real[CLIQUES] even, odd
     cdef real* evens = room
     cdef real* odds = room + order * CLIQUES
-    cdef real* inverses = room + 2 * order * CLIQUES
-    cdef real up, down
+    cdef real* downs = room + 2 * order * CLIQUES
+    cdef real up, down, inverse, fresh
     cdef Py_ssize_t i, j, position
     for i in range(CLIQUES):
         even[i], odd[i] = strengths[i], 1
     for position in range(order):
         j = position * CLIQUES
         for i in range(CLIQUES):
-            evens[j + i], odds[j + i] = even[i], odd[i]
-            inverses[j + i] = 1 / (heard[j + i] + old[j + i])
-            up, down = heard[j + i] * inverses[j + i], old[j + i] * inverses[j + i]
+            inverse = 1 / (heard[j + i] + messages[j + i])
+            up, down = heard[j + i] * inverse, messages[j + i] * inverse
+            evens[j + i], odds[j + i], heard[j + i], downs[j + i] = even[i], odd[i], up, down
             even[i], odd[i] = even[i] * up + odd[i] * down, even[i] * down + odd[i] * up
     for i in range(CLIQUES):
         even[i], odd[i] = 1, 0
     for position in range(order - 1, -1, -1):
         j = position * CLIQUES
         for i in range(CLIQUES):
-            fresh[j + i] = (evens[j + i] * even[i] + odds[j + i] * odd[i]) / (
+            fresh = (evens[j + i] * even[i] + odds[j + i] * odd[i]) / (
                 evens[j + i] * odd[i] + odds[j + i] * even[i]
             )
-            up, down = heard[j + i] * inverses[j + i], old[j + i] * inverses[j + i]
+            up, down = heard[j + i], downs[j + i]
             even[i], odd[i] = even[i] * up + odd[i] * down, even[i] * down + odd[i] * up
+            worst[i] = larger(worst[i], replace(messages + j + i, fresh))
+
+
+cdef inline void damp(real* messages, const real* old, Py_ssize_t n, real damping) noexcept nogil:
+    cdef Py_ssize_t i
+    if damping == 0.5:
+        for i in range(n):
+            messages[i] = sqrt(old[i] * messages[i])
+    else:
+        for i in range(n):
+            messages[i] *= wide.exponential(damping * log_of(widened(old[i] / messages[i])))
 
 
 @cython.final
@@ -71,36 +94,25 @@ cdef class Odds:
     ) noexcept nogil:
         cdef real[CLIQUES] worst
         cdef real* heard = room
-        cdef real* fresh = room + self.longest
-        cdef real* old
+        cdef real* old = room + self.longest
+        cdef real* own
         cdef const real* strengths
         cdef const int32_t* scope
-        cdef Py_ssize_t block, i, j, n, position
+        cdef Py_ssize_t block, i, j, n
         fill(worst, CLIQUES, 0)
         for block in range(start, stop):
             j, strengths = self.block_starts[block], &self.strengths[block * CLIQUES]
-            n, old, scope = self.block_starts[block + 1] - j, messages + j, &self.scope[j]
+            n, own, scope = self.block_starts[block + 1] - j, messages + j, &self.scope[j]
             for i in range(n):
                 heard[i] = beliefs[scope[i]]
+            if damping:
+                memcpy(old, own, n * sizeof(real))
             if n == 2 * CLIQUES:
-                send_pairs(strengths, heard + CLIQUES, old + CLIQUES, fresh)
-                send_pairs(strengths, heard, old, fresh + CLIQUES)
+                send_pairs(strengths, heard, own, worst)
             else:
-                send_cliques(strengths, heard, old, n // CLIQUES, fresh, fresh + self.longest)
-            for position in range(n // CLIQUES):
-                j = position * CLIQUES
-                for i in range(CLIQUES):
-                    worst[i] = larger(
-                        worst[i], magnitude(fresh[j + i] - old[j + i]) / (fresh[j + i] + old[j + i])
-                    )
-            if damping == 0:
-                memcpy(old, fresh, n * sizeof(real))
-            elif damping == 0.5:
-                for i in range(n):
-                    old[i] = sqrt(old[i] * fresh[i])
-            else:
-                for i in range(n):
-                    old[i] *= wide.exponential((1 - damping) * log_of(widened(fresh[i] / old[i])))
+                send_cliques(strengths, heard, own, worst, n // CLIQUES, old + self.longest)
+            if damping:
+                damp(own, old, n, damping)
         return largest(worst, CLIQUES)
 
     cdef void believe(

@@ -22,9 +22,10 @@ _WORTH_A_THREAD = 100_000  # numbers to go through
 
 def _shared_out(work: Callable[[int, int], Any], count: int, cost: int) -> Any:
     """The greatest of what `work` returns for some ranges that cover so many items."""
-    parts = min(cost // _WORTH_A_THREAD, 4 * thread_count(), count)
-    if parts < 2:
+    threads = min(cost // _WORTH_A_THREAD, count)
+    if threads < 2 or (threads := min(threads, thread_count())) < 2:
         return work(0, count)
+    parts = threads * min(cost // _WORTH_A_THREAD // threads, 4)
     pending = deque(itertools.pairwise(count * i // parts for i in range(parts + 1)))
     caller, found = threading.get_ident(), []
 
@@ -35,7 +36,7 @@ def _shared_out(work: Callable[[int, int], Any], count: int, cost: int) -> Any:
             while True:
                 found.append(work(*claim()))
 
-    run_on_threads(take, min(parts, thread_count()))
+    run_on_threads(take, threads)
     return max(found)
 
 
@@ -86,7 +87,7 @@ class Odds:
         self.model, self.blocks, self.unary, self.rule = model, model._blocks, unary, "SUM"
         self.messages: Array = start.messages.copy() if start else np.ones(len(self.blocks.scope))
         # Threads gain only once the messages outgrow one core's cache.
-        self.cost = len(self.messages) // 3
+        self.cost = len(self.messages)
         # Beyond this a field outweighs all that its spin can hear, to the last digit.
         self.fields = np.exp(np.clip(unary[1::2] - unary[::2], -450, 450))
         if (lost := np.isnan(self.fields)).any():
