@@ -1,6 +1,6 @@
 """Inference on graphical models. Built for each instruction set.
 
-`graphical/_layout.py` checks every index that is used here.
+`graphical/_layout.py` and `_blocks.py` make every index that is used here.
 """
 
 cimport cython

@@ -1,5 +1,6 @@
-# Sum-product on spins, with messages and beliefs as odds: no logarithm, and nothing that cancels.
-# A spin is up for the bit 0, so a parity check is a clique with a great coupling.
+# Sum-product with messages and beliefs as odds: no logarithm, and nothing that cancels.
+# A spin is up for the bit 0, so a parity check is a clique with a great coupling. In a model of
+# tables each state of each variable has odds of its own, and is handled here as a spin is.
 
 cdef enum:
     CLIQUES = 64  # at a time
@@ -62,6 +63,38 @@ cdef inline void send_cliques(
             worst[i] = larger(worst[i], replace(messages + j + i, fresh))
 
 
+cdef inline void send_tables(
+    const real* tables, real* heard, real* messages, real* worst, Py_ssize_t m, Py_ssize_t n,
+    real* sums,
+) noexcept nogil:
+    """Each message is divided by that to its variable's first state."""
+    cdef real[CLIQUES] own, total, scale
+    cdef Stream ahead = Stream(<size_t>tables + 16384, sizeof(real))
+    cdef Stream next_block = Stream(<size_t>(messages + (m + n) * CLIQUES), sizeof(real))
+    cdef Py_ssize_t i, j, x, y
+    for i in range((m + n) * CLIQUES):
+        heard[i], sums[i] = heard[i] / messages[i], 0
+    for x in range(m):
+        for i in range(CLIQUES):
+            own[i], total[i] = heard[x * CLIQUES + i], 0
+        for y in range(m, m + n):
+            j = y * CLIQUES
+            prefetch(&ahead, CLIQUES)
+            for i in range(CLIQUES):
+                total[i] += tables[i] * heard[j + i]
+                sums[j + i] += tables[i] * own[i]
+            tables += CLIQUES
+        memcpy(sums + x * CLIQUES, total, sizeof(total))
+    for x in range(m + n):
+        j = x * CLIQUES
+        prefetch(&next_block, CLIQUES)
+        if x == 0 or x == m:
+            for i in range(CLIQUES):
+                scale[i] = 1 / sums[j + i]
+        for i in range(CLIQUES):
+            worst[i] = larger(worst[i], replace(messages + j + i, sums[j + i] * scale[i]))
+
+
 cdef inline void damp(real* messages, const real* old, Py_ssize_t n, real damping) noexcept nogil:
     cdef Py_ssize_t i
     if damping == 0.5:
@@ -79,14 +112,16 @@ cdef class Odds:
     cdef const int64_t[::1] block_starts, incident_starts
     cdef const int32_t[::1] scope, visits, incident
     cdef const real[::1] strengths
+    cdef const int64_t[:, ::1] tables  # for each block: its tables' rows or 0, and where they are
     cdef Py_ssize_t longest, spins, blocks
 
-    def __init__(self, block_starts, scope, strengths, visits, incident_starts, incident):
-        self.block_starts, self.scope, self.strengths = block_starts, scope, strengths
-        self.visits, self.incident_starts, self.incident = visits, incident_starts, incident
-        self.longest = np.diff(block_starts).max(initial=1)
+    def __init__(self, blocks):
+        self.block_starts, self.scope, self.visits = blocks.starts, blocks.scope, blocks.visits
+        self.incident_starts, self.incident = blocks.incident_starts, blocks.incident
+        self.strengths, self.tables = blocks.strengths, blocks.tables
+        self.longest = np.diff(blocks.starts).max(initial=1)
         # A last spin, which is always up, fills the spare cliques of a block.
-        self.spins, self.blocks = len(incident_starts) - 1, len(block_starts) - 1
+        self.spins, self.blocks = len(blocks.visits), len(blocks.starts) - 1
 
     cdef real send_blocks(
         self, Py_ssize_t start, Py_ssize_t stop, const real* beliefs, real* messages, real damping,
@@ -96,21 +131,25 @@ cdef class Odds:
         cdef real* heard = room
         cdef real* old = room + self.longest
         cdef real* own
+        cdef real* spare = old + self.longest
         cdef const real* strengths
         cdef const int32_t* scope
-        cdef Py_ssize_t block, i, j, n
+        cdef Py_ssize_t block, i, j, n, rows
         fill(worst, CLIQUES, 0)
         for block in range(start, stop):
-            j, strengths = self.block_starts[block], &self.strengths[block * CLIQUES]
+            j, rows = self.block_starts[block], self.tables[block, 0]
+            strengths = &self.strengths[self.tables[block, 1]]
             n, own, scope = self.block_starts[block + 1] - j, messages + j, &self.scope[j]
             for i in range(n):
                 heard[i] = beliefs[scope[i]]
             if damping:
                 memcpy(old, own, n * sizeof(real))
-            if n == 2 * CLIQUES:
+            if rows:
+                send_tables(strengths, heard, own, worst, rows, n // CLIQUES - rows, spare)
+            elif n == 2 * CLIQUES:
                 send_pairs(strengths, heard, own, worst)
             else:
-                send_cliques(strengths, heard, own, worst, n // CLIQUES, old + self.longest)
+                send_cliques(strengths, heard, own, worst, n // CLIQUES, spare)
             if damping:
                 damp(own, old, n, damping)
         return largest(worst, CLIQUES)

@@ -119,6 +119,37 @@ def test_sweeps_follow_the_reference(order, rng, instruction_set):
         assert_allclose(np.diff(found.probabilities)[::2], spin_means(*parts, 7), atol=1e-12)
 
 
+@pytest.mark.parametrize("spread", [1, 60, 124, 159])
+def test_pairs_keep_the_least_marginals_of_a_tree(spread, rng, instruction_set):
+    for _ in range(20):
+        model = g.FactorGraph(sizes := rng.permutation([1, 2, 3, 3, 5, 9]))
+        for new in range(1, 6):
+            scope = rng.permutation([rng.integers(new), new])
+            model.add_factor(scope, spread * rng.integers(2, size=sizes[scope]), log=True)
+            model.add_factor([new], rng.normal(0, 3 * spread, sizes[new]), log=True)
+        logs, last = log_joint(model), sizes[0] - 1
+        logs[:last] = -np.inf
+        found = g.belief_propagation(model, {0: last}, tol=1e-13)
+        assert_allclose(found.probabilities, marginals_of(logs), rtol=1e-10, atol=1e-290)
+        assert_allclose(found.log_partition, special.logsumexp(logs), rtol=1e-12)
+
+
+@pytest.mark.parametrize("damping", [0, 0.3, 0.5])
+def test_an_idle_factor_of_three_changes_no_sweep(damping, rng, instruction_set):
+    """It makes the messages go as logarithms, where those of pairs alone go as odds."""
+    model, halves = g.FactorGraph([3] * 100 + [5] * 100), rng.integers(100, size=(4, 2, 150))
+    for (first, second), shape in zip(halves, [(3, 5), (3, 5), (150, 3, 5), (5, 3)], strict=True):
+        pairs = np.column_stack([first, second + 100])
+        model.add_factors(pairs[:, :: 1 if shape[-1] == 5 else -1], rng.random(shape))
+    options = {"evidence": {7: 2}, "damping": damping, "tol": 0, "max_iter": 4}
+    early = g.belief_propagation(model, **options)
+    found = g.belief_propagation(model, start=early, **options)
+    model.add_factor([0, 1, 2], np.ones((3, 3, 3)))
+    expected = g.belief_propagation(model, **options | {"max_iter": 8})
+    assert_allclose(found.probabilities, expected.probabilities, rtol=1e-11)
+    assert_allclose(found.clique_belief(pairs[-1]), expected.clique_belief(pairs[-1]), rtol=1e-11)
+
+
 @pytest.mark.parametrize(
     ("model", "means", "energy", "true_means", "log_z"),
     [

@@ -2,6 +2,7 @@ from enum import IntEnum
 from typing import Any
 
 from infogeo._checks import Array
+from infogeo.graphical._blocks import Blocks
 from infogeo.graphical._layout import Layout
 
 class Rule(IntEnum):
@@ -23,15 +24,7 @@ class Messages:
     def free_energy(self) -> float: ...
 
 class Odds:
-    def __init__(
-        self,
-        block_starts: Array,
-        scope: Array,
-        strengths: Array,
-        visits: Array,
-        incident_starts: Array,
-        incident: Array,
-    ) -> None: ...
+    def __init__(self, blocks: Blocks) -> None: ...
     def send_all(
         self, beliefs: Array, messages: Array, damping: float, start: int, stop: int
     ) -> float: ...

@@ -10,7 +10,6 @@ from infogeo._cached import cached_property
 from infogeo._checks import Array
 
 MOST = 1 << 28  # states of all the variables, or entries of all the messages
-_CLIQUES = 64  # in a block of the core's
 
 
 class Group(NamedTuple):
@@ -30,7 +29,7 @@ def joined(parts: list[Array], dtype: Any) -> Array:
     return np.concatenate(parts, axis=None, dtype=dtype) if parts else np.zeros(0, dtype)
 
 
-def _incidence(scope: Array, count: int) -> tuple[Array, Array]:
+def incidence_of(scope: Array, count: int) -> tuple[Array, Array]:
     """Where each variable's edges start, in a list of them."""
     ones, rows = np.ones(len(scope), bool), np.arange(len(scope) + 1, dtype=np.int32)
     by_variable = sparse.csr_array((ones, scope, rows), (len(scope), count)).tocsc()
@@ -90,7 +89,7 @@ class Layout:
 
     @cached_property
     def incidence(self) -> tuple[Array, Array]:
-        return _incidence(self.scope, len(self.sizes))
+        return incidence_of(self.scope, len(self.sizes))
 
     def each(self, values: Array) -> Array:
         """A value for each variable, repeated for each of its states."""
@@ -105,50 +104,3 @@ class Layout:
         starts = self.offsets[:-1]
         best = np.flatnonzero(values == self.each(self.maxima(values)))
         return best[np.searchsorted(best, starts)] - starts
-
-
-class Blocks:
-    """Cliques of spins, laid out for messages as odds. `strengths` has each one's exp(2 s).
-
-    A hub hears so much that the product could overflow. The core leaves its messages out.
-    """
-
-    def __init__(
-        self, spins: int, cliques: list[Array], strengths: list[Array], hubs: Any = ()
-    ) -> None:
-        self.shapes = [each.shape for each in cliques]
-        # In the order of their first spins, cliques read memory that is near at hand.
-        self.orders = [np.argsort(each[:, 0], kind="stable").astype(np.int32) for each in cliques]
-        self.scope = self.packed(cliques, spins, np.int32)
-        self.strengths = self.packed([each[:, None] for each in strengths], 1, np.float64)
-        counts, orders = np.array(self.shapes, np.int64).reshape(-1, 2).T
-        self.starts = starts_of(np.repeat(orders * _CLIQUES, -(-counts // _CLIQUES)))
-        # Among near spins, those of one degree are visited together, for the branch predictor.
-        degrees = np.bincount(self.scope, minlength=spins + 1)[:spins]
-        visits = np.lexsort([degrees, np.arange(spins) >> 12]).astype(np.int32)
-        turns = np.full(spins + 1, spins, np.int32)
-        turns[visits] = np.arange(spins)
-        self.hubs = np.asarray(hubs, np.intp)
-        turns[self.hubs] = spins + 1 + np.arange(len(hubs))
-        starts, incident = _incidence(turns[self.scope], spins + 1 + len(hubs))
-        self.arrays = self.starts, self.scope, self.strengths, visits, starts[: spins + 1], incident
-        self.hub_edges = incident[starts[spins + 1] :].astype(np.intp)
-        self.hub_starts = starts[spins + 1 : -1] - starts[spins + 1]
-
-    def packed(self, groups: list[Array], filler: float, dtype: Any) -> Array:
-        """From a row for each clique to the core's order."""
-        padded = []
-        for each, order in zip(groups, self.orders, strict=True):
-            spare = np.full((-len(each) % _CLIQUES, each.shape[1]), filler, each.dtype)
-            padded.append(np.concatenate([each.take(order, axis=0), spare]))
-        return joined([each.reshape(-1, _CLIQUES, each.shape[1]).mT for each in padded], dtype)
-
-    def unpacked(self, values: Array) -> Array:
-        """From the core's order to that of the edges of a `Layout`."""
-        parts, start = [], 0
-        for (count, order), rows in zip(self.shapes, self.orders, strict=True):
-            stop = start + (count + -count % _CLIQUES) * order
-            blocks = values[start:stop].reshape(-1, order, _CLIQUES)
-            parts.append(blocks.mT.reshape(-1, order)[np.argsort(rows)])
-            start = stop
-        return joined(parts, values.dtype)

@@ -1,4 +1,4 @@
-"""The state of message passing: as logarithms for any model, or as odds for most spin models."""
+"""The state of message passing: as logarithms for any model, or as odds for spins and pairs."""
 
 import itertools
 import threading
@@ -15,7 +15,6 @@ from infogeo._checks import Array
 from infogeo._threads import run_on_threads, thread_count
 from infogeo._variants import core
 from infogeo.graphical._model import Model
-from infogeo.graphical.spins import SpinModel
 
 _WORTH_A_THREAD = 100_000  # numbers to go through
 
@@ -82,22 +81,28 @@ class Logs:
 
 
 class Odds:
-    def __init__(self, model: SpinModel, unary: Array, start: "Odds | None") -> None:
+    """Parallel sum-product, where a model's `_blocks` allow it."""
+
+    def __init__(self, model: Model, unary: Array, start: "Odds | None") -> None:
         assert model._blocks
         self.model, self.blocks, self.unary, self.rule = model, model._blocks, unary, "SUM"
         self.messages: Array = start.messages.copy() if start else np.ones(len(self.blocks.scope))
         # Threads gain only once the messages outgrow one core's cache.
-        self.cost = len(self.messages)
+        self.cost, log_fields = len(self.messages) // 3, self.log_fields()
         # Beyond this a field outweighs all that its spin can hear, to the last digit.
-        self.fields = np.exp(np.clip(unary[1::2] - unary[::2], -450, 450))
-        if (lost := np.isnan(self.fields)).any():
-            raise model._impossible(int(lost.argmax()))
+        self.fields = np.exp(np.clip(log_fields, -450, 450))
+        if np.isnan(self.fields).any():
+            raise model._impossible(int(model._alone.maxima(unary).argmin()))
         self.beliefs = np.ones(len(self.fields) + 1)
-        self.hub_fields = (unary[1::2] - unary[::2])[self.blocks.hubs]
+        self.hub_fields = log_fields[self.blocks.hubs]
         self.believe(self.engine())
 
+    def log_fields(self) -> Array:
+        """What each spin, or each state, believes before it hears anything."""
+        raise NotImplementedError
+
     def engine(self) -> Any:
-        return core.graphs.Odds(*self.blocks.arrays)
+        return core.graphs.Odds(self.blocks)
 
     def gather(self, engine: Any, fields: Array, out: Array) -> None:
         arrays = fields, self.messages, out
@@ -119,12 +124,21 @@ class Odds:
         self.believe(engine)
         return residual
 
-    def probabilities(self) -> Array:
+    def log_beliefs(self) -> Array:
+        """Without the saturation of `beliefs`."""
         heard = np.ones(len(self.fields))
         self.gather(self.engine(), heard, heard)
         logs = np.log(heard)
         logs[self.blocks.hubs] = self._heard_by_hubs()
-        both = np.outer(logs + self.unary[1::2] - self.unary[::2], [-1, 1])
+        return logs + self.log_fields()
+
+
+class SpinOdds(Odds):
+    def log_fields(self) -> Array:
+        return self.unary[1::2] - self.unary[::2]
+
+    def probabilities(self) -> Array:
+        both = np.outer(self.log_beliefs(), [-1, 1])
         return expit(both, out=both).ravel()
 
     @cached_property
@@ -132,3 +146,22 @@ class Odds:
         log_odds = np.log(self.blocks.unpacked(self.messages))
         messages = np.minimum(np.outer(log_odds, [-1, 1]), 0).ravel()
         return Logs(self.model, self.unary, "SUM", messages)
+
+
+class TableOdds(Odds):
+    def log_fields(self) -> Array:
+        return _below_top(self.unary, self.model._layout.offsets)
+
+    def probabilities(self) -> Array:
+        layout = self.model._layout
+        masses = np.exp(_below_top(self.log_beliefs(), layout.offsets))
+        return masses / layout.each(np.add.reduceat(masses, layout.offsets[:-1]))
+
+    @cached_property
+    def as_logs(self) -> Logs:
+        logs, starts = np.log(self.blocks.unpacked(self.messages)), self.model._layout.edge_offsets
+        return Logs(self.model, self.unary, "SUM", _below_top(logs, starts))
+
+
+def _below_top(logs: Array, starts: Array) -> Array:
+    return logs - np.repeat(np.maximum.reduceat(logs, starts[:-1]), np.diff(starts))

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from infogeo._checks import Array, as_real, check_non_negative, first_true, real_parameter
 from infogeo._labels import check_states
+from infogeo.graphical._blocks import Blocks
 from infogeo.graphical._layout import Layout
 
 #: For each observed variable a state, or a likelihood for each state. A list of them is a batch.
@@ -65,6 +66,8 @@ class Model:
     variables: Sequence[Any]
     _indices: dict[str, int]
     _layout: Layout
+    #: None if messages cannot be sent as odds.
+    _blocks: Blocks | None
 
     def _states_of(self, index: int) -> Sequence[Any]:
         raise NotImplementedError

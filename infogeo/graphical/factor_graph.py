@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, check_non_negative, count, entry, first_true
 from infogeo._labels import check_states
+from infogeo.graphical._blocks import Tables
 from infogeo.graphical._layout import MOST, Group, Layout
 from infogeo.graphical._model import Model, as_list, read_scopes
 
@@ -59,6 +60,13 @@ class FactorGraph(Model):
     @cached_property
     def _layout(self) -> Layout:  # type: ignore[override]
         return Layout(self._sizes, self._groups)
+
+    @property
+    def _blocks(self) -> Tables | None:  # type: ignore[override]
+        kept = vars(self._layout)  # which the snapshots share
+        if "blocks" not in kept:
+            kept["blocks"] = Tables.of(self._layout)
+        return kept["blocks"]
 
     def add_factor(self, scope: Sequence[Any], table: ArrayLike, *, log: bool = False) -> Self:
         """The table has an axis for each variable of the scope: weights, or their logarithms."""

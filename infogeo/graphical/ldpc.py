@@ -11,7 +11,7 @@ from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real, count, entry, first_true
 from infogeo._labels import match_labels
 from infogeo._variants import core
-from infogeo.graphical._layout import Blocks
+from infogeo.graphical._blocks import Cliques
 from infogeo.graphical._model import as_matrix
 
 # The greatest log-likelihood ratios that keep all odds within range.
@@ -31,7 +31,7 @@ class Decoding:
     n_iter: Any
 
 
-def _blocks(checks: Any) -> Blocks:
+def _blocks(checks: Any) -> Cliques:
     matrix = as_matrix(checks, "checks")
     matrix.check_format()
     matrix.sum_duplicates()
@@ -43,7 +43,7 @@ def _blocks(checks: Any) -> Blocks:
         matrix.indices[matrix.indptr[:-1][weights == weight, None] + np.arange(weight)]
         for weight in np.unique(weights[weights > 0])
     ]
-    return Blocks(matrix.shape[1], cliques, [np.full(len(c), np.exp(_CHECK)) for c in cliques])
+    return Cliques(matrix.shape[1], cliques, [np.full(len(c), np.exp(_CHECK)) for c in cliques])
 
 
 @np.errstate(all="ignore")
@@ -65,7 +65,7 @@ def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
         raise ValueError(f"llr has shape {given.shape}, but the code has {length} bits.")
     if np.isnan(given).any():
         raise ValueError(f"{entry('llr', first_true(np.isnan(given)))} is NaN. An erased bit is 0.")
-    frames, engine = given.reshape(-1, length), core.graphs.Odds(*blocks.arrays)
+    frames, engine = given.reshape(-1, length), core.graphs.Odds(blocks)
     after: Array = np.empty(frames.shape, np.float32 if given.dtype == np.float32 else np.float64)
     sweeps, done = np.zeros(len(frames), np.int64), np.zeros(len(frames), np.uint8)
 

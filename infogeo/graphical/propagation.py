@@ -7,7 +7,7 @@ import numpy as np
 
 from infogeo._checks import Array, check_choice, real_parameter
 from infogeo._iteration import Options, Step, iterate
-from infogeo.graphical._messages import Logs, Odds
+from infogeo.graphical._messages import Logs, Odds, SpinOdds, TableOdds
 from infogeo.graphical._model import Model, over_evidence
 from infogeo.graphical.results import Inference
 from infogeo.graphical.spins import SpinModel
@@ -17,9 +17,9 @@ def _first_messages(model: Model, evidence: Any, rule: str, fast: bool, start: A
     unary, old = model._unary(evidence), getattr(start, "_messages", None)
     if start is not None and old is None:
         raise ValueError("start must be a result of belief_propagation or cccp.")
-    is_own = old is None or (isinstance(old, Odds) and old.model is model)
-    if fast and is_own and isinstance(model, SpinModel) and model._blocks:
-        return Odds(model, unary, old)
+    is_own = old is None or (isinstance(old, Odds) and old.blocks is model._blocks)
+    if fast and is_own and model._blocks:
+        return (SpinOdds if isinstance(model, SpinModel) else TableOdds)(model, unary, old)
     if old is None:
         return Logs(model, unary, rule)
     theirs, ours = old.as_logs.layout, model._layout

@@ -12,7 +12,8 @@ from scipy import sparse
 from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, count, entry, first_true
 from infogeo._labels import match_labels
-from infogeo.graphical._layout import MOST, Blocks, Group, Layout
+from infogeo.graphical._blocks import MOST_HEARD, MOST_SPREAD, Cliques
+from infogeo.graphical._layout import MOST, Group, Layout
 from infogeo.graphical._model import Model, as_list, as_matrix, read_scopes
 from infogeo.graphical.factor_graph import FactorGraph
 
@@ -135,15 +136,16 @@ class SpinModel(Model):
         return Layout(np.broadcast_to(2, len(self.fields)), groups, parity=True)
 
     @cached_property
-    def _blocks(self) -> Blocks | None:
+    def _blocks(self) -> Cliques | None:  # type: ignore[override]
         """None if a message could leave the range of odds."""
         terms = [(cliques, s) for cliques, s in self._terms if cliques.shape[1] > 1]
-        if not terms or np.abs(self.couplings).max() > 80:
+        if not terms or np.abs(self.couplings).max() > MOST_SPREAD / 2:
             return None
         n = len(self.fields)
         pulls = sum(np.bincount(spins, np.abs(s), n) for cliques, s in terms for spins in cliques.T)
         strengths = [np.exp(2 * s) for _, s in terms]
-        return Blocks(n, [cliques for cliques, _ in terms], strengths, np.flatnonzero(pulls > 125))
+        hubs = np.flatnonzero(pulls > MOST_HEARD / 2)
+        return Cliques(n, [cliques for cliques, _ in terms], strengths, hubs)
 
     def _among_first(self, spins: int) -> Layout:
         """The graph of some of the spins, without its strengths."""
