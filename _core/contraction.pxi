@@ -31,38 +31,42 @@ cdef class Contraction:
     # Arrays are numbered: the result, the table, the factors that vary along a run, the others.
     cdef int ndim, count, varying, shared
     cdef Py_ssize_t[MAX_DIMS] shape  # with like neighbours merged; the last axis is a run
-    cdef Py_ssize_t[MOST_FACTORS + 2][MAX_DIMS] strides
+    cdef Py_ssize_t[MAX_DIMS][MOST_FACTORS + 2] strides
     cdef real* data[MOST_FACTORS + 2]
     cdef bint adds
     cdef Tasks tasks
     cdef list arrays
 
     def __init__(self, ndarray result, ndarray table, list factors):
-        shape = np.shape(table)
-        long_axes = [axis for axis, length in enumerate(shape) if length > 1] or [len(shape) - 1]
-        factors.sort(key=lambda factor: np.shape(factor)[long_axes[len(long_axes) - 1]] == 1)
-        self.arrays = [result, table, *factors]
+        cdef int i, axis, run = table.ndim - 1
+        cdef ndarray array
+        while run and table.shape[run] == 1:
+            run -= 1
+        self.arrays, others = [result, table], []
+        for array in factors:
+            (self.arrays if array.shape[run] > 1 else others).append(array)
+        self.varying = len(self.arrays)
+        self.arrays += others
         self.count, self.adds = len(self.arrays), result.size < table.size
-        cdef int i, axis
         last = None
-        for axis in long_axes:
-            kinds = [np.shape(array)[axis] == shape[axis] for array in self.arrays]
+        for axis in range(run + 1):
+            if table.shape[axis] == 1 and axis < run:
+                continue
+            kinds = [array.shape[axis] == table.shape[axis] for array in self.arrays]
             if kinds != last:
                 self.shape[self.ndim], last = 1, kinds
                 self.ndim += 1
-            self.shape[self.ndim - 1] *= shape[axis]
-            for i in range(self.count):
-                stride = PyArray_STRIDE(self.arrays[i], axis) // sizeof(real)
-                self.strides[i][self.ndim - 1] = stride * kinds[i]
-        self.varying = 1 + sum(last[1:])
+            self.shape[self.ndim - 1] *= table.shape[axis]
+            for i, array in enumerate(self.arrays):
+                self.strides[self.ndim - 1][i] = array.strides[axis] // sizeof(real) * kinds[i]
         for i in range(self.count):
             self.data[i] = <real*>PyArray_DATA(self.arrays[i])
-        while self.shared < self.ndim - 1 and self.strides[0][self.shared] == 0:
+        while self.shared < self.ndim - 1 and self.strides[self.shared][0] == 0:
             self.shared += 1
 
     cdef int compute(self, Py_ssize_t size) except -1:
-        threads = max(min(size >> 17, self.shape[self.shared], thread_count()), 1)
-        self.tasks = Tasks(threads if self.strides[0][self.shared] else 1, 64, 0, 0)
+        threads = min(size >> 17, self.shape[self.shared], thread_count()) if size >> 18 else 1
+        self.tasks = Tasks(threads if self.strides[self.shared][0] else 1, 64, 0, 0)
         run_on_threads(self.run, self.tasks.count)
         return 0
 
@@ -74,6 +78,15 @@ cdef class Contraction:
                 start, stop = length * mine.task // parts, length * (mine.task + 1) // parts
                 self.walk(0, self.data, start, stop)
 
+    cdef void take_slabs(
+        self, real* result, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t slabs
+    ) noexcept nogil:
+        """Some of the table's first axis, which must be the shared one."""
+        cdef real* at[MOST_FACTORS + 2]
+        memcpy(at, self.data, self.count * sizeof(real*))
+        at[0] = result
+        self.walk(0, at, start * (self.shape[0] // slabs), stop * (self.shape[0] // slabs))
+
     cdef void walk(self, int axis, real** at, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """`start` and `stop` are on the shared axis."""
         cdef real* here[MOST_FACTORS + 2]
@@ -81,44 +94,62 @@ cdef class Contraction:
         cdef Py_ssize_t length = (stop if axis == self.shared else self.shape[axis]) - first
         cdef int i
         for i in range(self.count):
-            here[i] = at[i] + first * self.strides[i][axis]
+            here[i] = at[i] + first * self.strides[axis][i]
         if axis == self.ndim - 1:
-            self.take_run(here, length)
-            return
-        for _ in range(length):
-            if axis == self.ndim - 2 and self.shared <= axis:
-                self.take_run(here, self.shape[axis + 1])
-            else:
+            self.take_runs(here, self.strides[axis], 1, length)
+        elif axis == self.ndim - 2 and self.shared <= axis:
+            self.take_runs(here, self.strides[axis], length, self.shape[axis + 1])
+        else:
+            for _ in range(length):
                 self.walk(axis + 1, here, start, stop)
-            for i in range(self.count):
-                here[i] += self.strides[i][axis]
+                for i in range(self.count):
+                    here[i] += self.strides[axis][i]
 
-    cdef inline void take_run(self, real** at, Py_ssize_t length) noexcept nogil:
+    cdef void take_runs(
+        self, real** at, const Py_ssize_t* steps, Py_ssize_t runs, Py_ssize_t length
+    ) noexcept nogil:
         cdef real[PIECE] product
-        cdef real scale = 1
+        cdef real scale
         cdef const real* x
         cdef const real* y
         cdef real* out
-        cdef Py_ssize_t i, n, done = 0
-        cdef int k
-        for k in range(self.varying, self.count):
-            scale *= at[k][0]
-        while done < length:
-            n = length - done if self.varying <= 3 else min(length - done, PIECE)
-            x, y, out = at[1] + done, at[self.varying - 1] + done, at[0] + done
-            for k in range(2, self.varying - 1):
-                for i in range(n):
-                    product[i] = x[i] * at[k][done + i]
-                x = product
-            if self.strides[0][self.ndim - 1] == 0:
-                at[0][0] += scale * (row_sum(x, n) if self.varying == 2 else dot_product(x, y, n))
-            elif self.varying == 2:
-                for i in range(n):
-                    out[i] = scale * x[i] + (out[i] if self.adds else 0)
-            else:
-                for i in range(n):
-                    out[i] = scale * (x[i] * y[i]) + (out[i] if self.adds else 0)
-            done += n
+        cdef Py_ssize_t i, n, run, done
+        cdef int k, varying = self.varying
+        cdef bint adds = self.adds, sums_along = self.strides[self.ndim - 1][0] == 0
+        for run in range(runs):
+            scale, done = 1, 0
+            for k in range(varying, self.count):
+                scale *= at[k][run * steps[k]]
+            while done < length:
+                n = length - done if varying <= 3 else min(length - done, PIECE)
+                x = at[1] + run * steps[1] + done
+                y = at[varying - 1] + run * steps[varying - 1] + done
+                out = at[0] + run * steps[0] + (0 if sums_along else done)
+                for k in range(2, varying - 1):
+                    for i in range(n):
+                        product[i] = x[i] * at[k][run * steps[k] + done + i]
+                    x = product
+                if sums_along:
+                    out[0] += scale * (row_sum(x, n) if varying == 2 else dot_product(x, y, n))
+                elif varying == 2:
+                    for i in range(n):
+                        out[i] = scale * x[i] + (out[i] if adds else 0)
+                else:
+                    for i in range(n):
+                        out[i] = scale * (x[i] * y[i]) + (out[i] if adds else 0)
+                done += n
+
+
+cdef int require_broadcast(list arrays) except -1:
+    cdef ndarray array, table = arrays[0]
+    cdef int axis
+    for array in arrays:
+        if len(arrays) > MOST_FACTORS + 1 or array.ndim != table.ndim:
+            raise ValueError("There may be 64 factors, each with all the table's axes.")
+        for axis in range(table.ndim):
+            if array.shape[axis] != 1 and array.shape[axis] != table.shape[axis]:
+                raise ValueError("The factors must broadcast to the table's shape.")
+    return 0
 
 
 def sum_products(table, factors, tuple axes, bint overwrite=False):
@@ -127,12 +158,8 @@ def sum_products(table, factors, tuple axes, bint overwrite=False):
     With no axes, the result may overwrite the table.
     """
     arrays = [np.ascontiguousarray(array, REAL) for array in (table, *factors)]
-    shape = arrays[0].shape
-    if len(factors) > MOST_FACTORS or any([array.ndim != len(shape) for array in arrays]):
-        raise ValueError("There may be 64 factors, each with all the table's axes.")
-    if np.broadcast_shapes(*[array.shape for array in arrays]) != shape:
-        raise ValueError("The factors must broadcast to the table's shape.")
-    kept = [1 if axis in axes else length for axis, length in enumerate(shape)]
+    require_broadcast(arrays)
+    kept = [1 if axis in axes else length for axis, length in enumerate(arrays[0].shape)]
     result = np.zeros(kept, REAL) if axes else arrays[0] if overwrite else np.empty(kept, REAL)
     if arrays[0].size:
         Contraction(result, arrays[0], arrays[1:]).compute(arrays[0].size)

@@ -1,4 +1,4 @@
-# One pass over many rows, for tilting a large finite set or scaling a matrix.
+# One pass over many rows, for tilting a large finite set.
 
 cdef enum:
     ROWS_AT_ONCE = 32  # they are used twice, while they are in the first-level cache
@@ -57,23 +57,3 @@ def column_extremes(const real[:, ::1] rows):
                 low[j], high[j] = smaller(row[j], low[j]), larger(row[j], high[j])
                 poison[j] += row[j] - row[j]
     return result[0] + result[2], result[1]
-
-
-def scale_rows(
-    const real[:, ::1] rows, const real[::1] factors, const real[::1] targets, real[::1] sums
-):
-    """Fill sums with rows @ factors. Returns (targets/sums) @ rows, for the same pass."""
-    cdef Py_ssize_t i, j, n = rows.shape[0], d = rows.shape[1]
-    require_shapes(factors.shape[0] == d > 0 and targets.shape[0] == sums.shape[0] == n)
-    cdef ndarray result = np.zeros(d)
-    cdef real* columns = <real*>PyArray_DATA(result)
-    cdef const real* row
-    cdef real scale
-    with nogil:
-        for i in range(n):
-            row = &rows[i, 0]
-            sums[i] = dot_product(row, &factors[0], d)
-            scale = targets[i] / sums[i] if targets[i] > 0 else 0
-            for j in range(d):
-                columns[j] += scale * row[j]
-    return result

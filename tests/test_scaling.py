@@ -232,3 +232,24 @@ def test_a_matrix_of_several_blocks_is_scaled_alike_on_any_threads(rng, instruct
     assert_allclose(plan, np.outer(rows, columns) * np.exp(-cost / 0.2), rtol=1e-11)
     with ig.threads(1):
         assert_array_equal(sinkhorn(a, b, cost, 0.2, tol=1e-13).plan, plan)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 4, 2), (37, 1, 5, 19), (70, 9, 41, 23)])
+@pytest.mark.parametrize(
+    "kept", [[(0, 1), (0, 2), (0, 3)], [(0, 2, 3), (0, 1, 2), (1, 3)], [(0, 3), (1, 2), (0,), (2,)]]
+)
+def test_one_sweep_is_each_scaling_in_turn(shape, kept, rng, instruction_set):
+    table, truth = rng.lognormal(size=(2, *shape))
+    truth[1] = 0
+    others = {axes: tuple({0, 1, 2, 3} - set(axes)) for axes in kept}
+    margins = {axes: truth.sum(others[axes]) for axes in kept}
+    found = []
+    for threads in 1, 2:
+        with ig.threads(threads):
+            found.append(ig.projections.rake(table, margins, callback=lambda _: True).table)
+    table[1] = 0
+    for axes in sorted(kept, key=lambda axes: -margins[axes].size):
+        sums, wanted = (x.sum(others[axes], keepdims=True) for x in (table, truth))
+        table *= wanted / np.where(wanted > 0, sums, 1)
+    assert_allclose(found[0], table, rtol=1e-12)
+    assert (found[0] == found[1]).all()

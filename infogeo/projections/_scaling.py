@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Unpack
 
 import numpy as np
 
 from infogeo._arithmetic import times
-from infogeo._blocks import over_blocks
 from infogeo._checks import Array, tolerance
 from infogeo._iteration import Chart, Options, Run, Step, iterate
 from infogeo._quadratic import solve_with_ridge
@@ -17,7 +17,6 @@ from infogeo.log_sum_exp import logsumexp
 # While factors stay below exp(_REACH) and sums above _FAINT, what underflows cannot matter.
 _REACH = 200
 _FAINT = 1e-174
-_BLOCK = 1 << 18  # numbers
 _MOST_CURVATURE = 50_000_000  # numbers that a Newton step may hold
 
 
@@ -68,11 +67,14 @@ class Scaling:
         self.targets, self.log_base, self.base = targets, log_base, base
         self.all_targets = np.concatenate(targets, axis=None)
         self.log_targets = [np.log(target) for target in targets]
-        self.wanted = [target > 0 for target in targets]
+        self.unwanted = [target == 0 for target in targets]
         self.axes = [tuple(a for a, n in enumerate(shape) if t.shape[a] != n) for t in targets]
         self.anchors = [np.zeros(target.shape) for target in targets]  # the logs inside `base`
         self.sweeps, self.residual_before, self.radius = 0, np.inf, 8.0
-        self.latest_logs: Array | None = None  # those that `_project` last made from `base`
+        # One pass serves the margins that keep the first axis, and the one after them.
+        keeping = len(list(takewhile(lambda axes: 0 not in axes, self.axes[:-1])))
+        has_slabs = shape[0] > 1 and shape[0] > min(math.prod(shape) >> 18, 15)  # for all threads
+        self.leading = 1 + keeping if has_slabs and len(targets) <= 5 else 1
         # Newton's method joins in once the sweeps have cost as much as a few of its steps.
         first, rest = targets[0].size, sum(target.size for target in targets[1:])
         affordable = rest * (first + rest) <= _MOST_CURVATURE
@@ -107,37 +109,40 @@ class Scaling:
     def _exponents(self, logs: list[Array]) -> Array:
         return self.log_base() + sum(logs)
 
-    def _sums(self, base: Array, factors: list[Array], k: int, first_logs: Array) -> Array:
-        """For margin k. A matrix is read once for its rows and, scaled by those, its columns."""
-        if (
-            self.axes != [(1,), (0,)]
-            or base.ndim != 2
-            or (k and first_logs is not self.latest_logs)
-        ):
-            return core.batches.sum_products(base, factors, self.axes[k])
-        if k:
-            return self.column_sums
-        sums, targets = np.empty(len(base)), self.targets[0].ravel()
+    def _in_reach(self, shifts: list[Array]) -> bool:
+        return self.base is not None and sum(max(shift.max(), 0) for shift in shifts) < _REACH
 
-        def work(block: slice) -> Array:
-            return core.batches.scale_rows(base[block], factors[0][0], targets[block], sums[block])
+    def _from_sums(self, sums: Array, k: int) -> Array | None:
+        """The shift of margin k from its anchor, unless its sums are out of range."""
+        np.copyto(sums, 1, where=self.unwanted[k])
+        if not (sums.min() > _FAINT and sums.max() < 1 / _FAINT):
+            return None
+        return self.log_targets[k] - np.log(sums, out=sums)
 
-        rows = _BLOCK // base.shape[1] + 16
-        self.column_sums: Array = over_blocks(work, len(base), rows, sum)[None]
-        return sums[:, None]
+    def _project_leading(self, logs: list[Array]) -> list[Array]:
+        """The logs that make the first margins right in turn: as many as one pass can give."""
+        shifts = [own - anchor for own, anchor in zip(logs, self.anchors, strict=True)]
+        found: list[Array] = []
+        if self.leading > 1 and self._in_reach(shifts[1:]):
+            factors = [np.empty_like(logs[0]), *map(np.exp, shifts[1:])]
+            passed = core.batches.scale_in_turn(self.base, factors, self.targets[: self.leading])
+            for k, sums in enumerate(passed):
+                is_safe = not k or self._in_reach(shifts[:k] + shifts[k + 1 :])
+                if not is_safe or (shift := self._from_sums(sums, k)) is None:
+                    break
+                shifts[k] = shift
+                found.append(self.anchors[k] + shift)
+        return found or [self._project(logs, 0)]
 
     def _project(self, logs: list[Array], k: int) -> Array:
         """The logs of margin k that make it right, given the others."""
-        wanted, others = self.wanted[k], [j for j in range(len(logs)) if j != k]
+        wanted, others = ~self.unwanted[k], [j for j in range(len(logs)) if j != k]
         shifts = [logs[j] - self.anchors[j] for j in others]
-        if self.base is not None and sum(max(shift.max(), 0) for shift in shifts) < _REACH:
+        if self._in_reach(shifts):
             factors = _few([np.exp(shift, out=shift) for shift in shifts])
-            sums = self._sums(self.base, factors, k, logs[0])
-            sums[~wanted] = 1
-            if sums.min() > _FAINT and sums.max() < 1 / _FAINT:
-                own = self.anchors[k] + (self.log_targets[k] - np.log(sums))
-                self.latest_logs = own
-                return own
+            sums = core.batches.sum_products(self.base, factors, self.axes[k])
+            if (shift := self._from_sums(sums, k)) is not None:
+                return self.anchors[k] + shift
 
         # Otherwise work in logarithms, and take them into a new base.
         exponents = self._exponents([logs[j] for j in others])
@@ -155,11 +160,14 @@ class Scaling:
         self.anchors = [np.where(anchor > -np.inf, anchor, 0) for anchor in anchors]
         return own
 
-    def _settle_first(self, logs: list[Array]) -> tuple[list[Array], float, float]:
-        """With the first margin made right; the dual objective there; and the size of its terms."""
-        logs = [self._project(logs, 0), *logs[1:]]
+    def _objective(self, logs: list[Array]) -> tuple[float, float]:
+        """The dual objective where the first margin is right, and the size of its terms."""
         terms = times(self.all_targets, np.concatenate(logs, axis=None))
-        return logs, -terms.sum(), 1 + np.abs(terms, out=terms).sum()
+        return -terms.sum(), 1 + np.abs(terms, out=terms).sum()
+
+    def _settle_first(self, logs: list[Array]) -> tuple[list[Array], float, float]:
+        logs = [self._project(logs, 0), *logs[1:]]
+        return logs, *self._objective(logs)
 
     def _joint(self, table: Array, k: int, j: int) -> Array:
         """The mass that each cell of margin k shares with each cell of margin j."""
@@ -193,11 +201,11 @@ class Scaling:
     def sweep(self, before: list[Array]) -> Step[list[Array]]:
         if self.sweeps >= self.patience:
             before = self._newton(before)
-        logs, objective, size = self._settle_first(before)
-        changes = []
-        for k in range(1, len(logs)):
-            logs[k] = self._project(logs, k)
-            changes.append(np.where(self.wanted[k], logs[k] - before[k], 0))
+        logs = self._project_leading(before)
+        objective, size = self._objective([logs[0], *before[1:]])
+        for k in range(len(logs), len(before)):
+            logs.append(self._project([*logs, *before[k:]], k))
+        changes = [np.where(self.unwanted[k], 0, logs[k] - before[k]) for k in range(1, len(logs))]
         # No margin has moved by more than this since it was made right.
         residual = np.expm1(sum(np.abs(change).max() for change in changes))
         self.sweeps += 1
