@@ -20,5 +20,6 @@ import numpy as np
 
 include "columns.pxi"
 include "messages.pxi"
+include "mean_field.pxi"
 include "odds.pxi"
 include "junction.pxi"

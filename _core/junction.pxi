@@ -178,6 +178,7 @@ cdef class JunctionTree:
             stride = self.columns(c)
             for x in range(self.sizes[variable]):
                 fill(&self.tables[self.places[c] + x * stride], stride, self.unary[at + x])
+            PyErr_CheckSignals()
         for factor in range(self.table_starts.shape[0]):
             c, at, stride = self.count, self.table_starts[factor], 1
             for edge in range(self.scope_starts[factor + 1] - 1, self.scope_starts[factor] - 1, -1):

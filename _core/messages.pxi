@@ -6,7 +6,6 @@
 cpdef enum Rule:
     SUM
     MAX
-    MEAN  # mean field: the message is the expected logarithm of the table
 
 
 cdef inline real largest(const real* x, Py_ssize_t n) noexcept nogil:
@@ -67,7 +66,6 @@ cdef class Messages:
     cdef bint parity  # whether each table is of two entries: for a product of +1, and of -1
     cdef Rule rule
     cdef real negligible, deepest
-    cdef public real penalty  # stands for log 0 under MEAN
 
     def __init__(self, layout, unary, messages, beliefs, Rule rule):
         self.offsets, self.scope_starts = layout.offsets, layout.scope_starts
@@ -77,7 +75,6 @@ cdef class Messages:
         self.weights, self.parity, self.widest = layout.weights, layout.parity, layout.widest
         self.unary, self.messages, self.beliefs, self.rule = unary, messages, beliefs, rule
         self.negligible, self.deepest = -40 - layout.spread, -1e4 - 4 * layout.spread
-        self.penalty = self.deepest
         require_shapes(len(unary) == len(beliefs) == layout.offsets[len(layout.sizes)])
         require_shapes(len(messages) == layout.edge_offsets[len(layout.scope)])
 
@@ -92,12 +89,11 @@ cdef class Messages:
         cdef Py_ssize_t edge, x, n
         cdef const real* belief
         cdef const real* message
-        cdef real share = self.rule != MEAN
         for edge in range(first, stop):
             belief = &self.beliefs[self.offsets[self.scope[edge]]]
             message, n = &self.messages[self.edge_offsets[edge]], self.size(edge)
             for x in range(n):
-                out[x] = belief[x] - share * message[x] if belief[x] > -INFINITY else -INFINITY
+                out[x] = belief[x] - message[x] if belief[x] > -INFINITY else -INFINITY
             out += n
 
     cdef void send_parity(
@@ -114,10 +110,7 @@ cdef class Messages:
                     combined(even + own[0], odd + own[1], self.rule),
                 )
         for j in range(2):
-            room.fresh[2 * to + j] = (
-                exp(even) * table[1 - j] + exp(odd) * table[j] if self.rule == MEAN
-                else combined(even + table[1 - j], odd + table[j], self.rule)
-            )
+            room.fresh[2 * to + j] = combined(even + table[1 - j], odd + table[j], self.rule)
 
     cdef bint send_pair(
         self, const real* table, Py_ssize_t m, Py_ssize_t n, Room* room
@@ -153,31 +146,22 @@ cdef class Messages:
         self, const real* table, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t only, Room* room
     ) noexcept nogil:
         cdef Py_ssize_t edge, x, i, n, place, count, inner
-        cdef real top = 0, total
-        if self.rule == MEAN:
-            place = self.edge_offsets[only] - self.edge_offsets[first]
-            fill(room.cavities + place, self.size(only), 0)
+        cdef real top, total
         count = inner = self.spread_out(first, stop, room)
-        if self.rule == MEAN:
-            exponentiate(room.joint, count, 0, room.masses)
-            for i in range(count):
-                room.masses[i] = weighted(room.masses[i], larger(table[i], self.penalty))
-        else:
-            for i in range(count):
-                room.joint[i] += table[i]
-            top = largest(room.joint, count)
-            exponentiate(room.joint, count if self.rule == SUM else 0, top, room.masses)
+        for i in range(count):
+            room.joint[i] += table[i]
+        top = largest(room.joint, count)
+        exponentiate(room.joint, count if self.rule == SUM else 0, top, room.masses)
         for edge in range(first, stop):
             n, place = self.size(edge), self.edge_offsets[edge] - self.edge_offsets[first]
             inner //= n
             for x in range(n if only < 0 or only == edge else 0):
                 total = 0 if self.rule == MAX else slice_sum(room.masses, count, n, inner, x)
-                if self.rule != MEAN:
-                    total = (
-                        top + log(total) if total > 1e-200
-                        else slice_log_sum(room.joint, count, n, inner, x, self.rule)
-                    )
-                    total -= room.cavities[place + x] if total > -INFINITY else 0
+                total = (
+                    top + log(total) if total > 1e-200
+                    else slice_log_sum(room.joint, count, n, inner, x, self.rule)
+                )
+                total -= room.cavities[place + x] if total > -INFINITY else 0
                 room.fresh[place + x] = total
 
     cdef void send(self, Py_ssize_t factor, Py_ssize_t only, Room* room) noexcept nogil:
@@ -200,8 +184,7 @@ cdef class Messages:
         cdef real* message = &self.messages[self.edge_offsets[edge]]
         cdef const real* belief = &self.beliefs[self.offsets[self.scope[edge]]]
         cdef real top = largest(fresh, n), likeliest = largest(belief, n), change, common
-        cdef real floor = -INFINITY if self.rule == MEAN else self.deepest
-        cdef real negligible = self.negligible
+        cdef real floor = self.deepest, negligible = self.negligible
         for x in range(n):
             fresh[x] = larger(fresh[x] - top, floor) if fresh[x] > -INFINITY else -INFINITY
             best = max(best, x if belief[x] == likeliest else 0)
@@ -308,7 +291,7 @@ cdef class Messages:
         return worst, lost
 
     def free_energy(self):
-        """Bethe's, if the factors' beliefs agree with the variables'; or that of mean field."""
+        """Bethe's, if the factors' beliefs agree with the variables'."""
         memory = np.empty(4 * self.widest)
         cdef Room room = self.divided(memory)
         cdef Py_ssize_t factor, edge, x, n = self.beliefs.shape[0]
@@ -321,11 +304,6 @@ cdef class Messages:
             for factor in range(self.table_starts.shape[0]):
                 edge = self.scope_starts[factor]
                 self.send(factor, edge, &room)
-                if self.rule == MEAN:
-                    own = &masses[self.offsets[self.scope[edge]]]
-                    for x in range(self.size(edge)):
-                        terms[n + factor] -= weighted(own[x], room.fresh[x])
-                    continue
                 for x in range(self.size(edge)):
                     room.fresh[x] += room.cavities[x]
                 terms[n + factor] = -log_sum(room.fresh, self.size(edge), room.joint)

@@ -1,5 +1,6 @@
 """Inference on spin models and factor graphs, against enumeration and known fixed points."""
 
+import functools
 import itertools
 import pickle
 import tracemalloc
@@ -355,3 +356,14 @@ def test_a_hub_that_hears_more_than_odds_can_hold(field, rng):
         found, expected = g.belief_propagation(star, evidence), g.exact(star, evidence)
         assert_allclose(found.probabilities, expected.probabilities, 1e-9, 1e-200)
         assert_allclose(found.log_partition, expected.log_partition, 1e-12)
+
+
+@over_models
+def test_mean_field_believes_the_expected_logarithms(make, rng):
+    for _ in range(10):
+        model = make(rng, False) if make is random_spins else make(rng, False, zeros=0)
+        marginals, logs = list(g.mean_field(model, tol=1e-12).marginals.values()), log_joint(model)
+        for axis, own in enumerate(marginals):
+            others = np.ix_(*marginals[:axis], np.ones(len(own)), *marginals[axis + 1 :])
+            terms = np.moveaxis(functools.reduce(np.multiply, others, logs), axis, 0)
+            assert_allclose(own, special.softmax(terms.reshape(len(own), -1).sum(1)), 1e-9)

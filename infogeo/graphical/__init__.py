@@ -5,13 +5,14 @@ from infogeo.graphical.automatic import infer
 from infogeo.graphical.bif import read_bif
 from infogeo.graphical.corrections import curvature_correction, cycle_correction
 from infogeo.graphical.factor_graph import FactorGraph
+from infogeo.graphical.independent import mean_field
 from infogeo.graphical.junction import exact
 from infogeo.graphical.ldpc import decode_ldpc
 from infogeo.graphical.propagation import belief_propagation
 from infogeo.graphical.results import Inference
 from infogeo.graphical.spins import SpinModel
 from infogeo.graphical.uai import read_uai, read_uai_evidence, write_uai, write_uai_result
-from infogeo.graphical.variational import cccp, mean_field
+from infogeo.graphical.variational import cccp
 
 __all__ = [
     "FactorGraph",

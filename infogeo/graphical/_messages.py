@@ -40,7 +40,7 @@ def _shared_out(work: Callable[[int, int], Any], count: int, cost: int) -> Any:
 
 
 class Logs:
-    """`rule` is "SUM", "MAX" or "MEAN"."""
+    """`rule` is "SUM" or "MAX"."""
 
     def __init__(self, model: Model, unary: Array, rule: str, messages: Any = None) -> None:
         self.model, self.layout, self.unary, self.rule = model, model._layout, unary, rule

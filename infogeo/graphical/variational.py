@@ -1,4 +1,4 @@
-"""Methods that only ever lower a free energy: Bethe's by CCCP, and that of mean field."""
+"""CCCP, which only ever lowers Bethe's free energy."""
 
 from typing import Any, Literal, Unpack
 
@@ -113,53 +113,5 @@ def cccp(
         model=logs.model,
         probabilities=logs.probabilities(),
         _messages=logs,
-        **report,
-    )
-
-
-@over_evidence
-def mean_field(
-    model: Model, evidence: Any = None, *, tol: float = 1e-9, **options: Unpack[Options]
-) -> Any:
-    """The e-projection on independent variables. Its `log_partition` is a lower bound.
-
-    That is -inf if it finds no independent variables that keep clear of the tables' zeros.
-
-    Examples
-    --------
-    >>> model = ig.graphical.SpinModel([0.5, 0], [(0, 1)], 0.5)
-    >>> ig.graphical.mean_field(model).log_partition < ig.graphical.exact(model).log_partition
-    True
-    """
-    logs = Logs(model._snapshot(), model._unary(evidence), "MEAN")
-    engine = logs.engine()
-
-    def sweep(_: None) -> Step[Any]:
-        residual = logs.visit(engine, 0)
-        return Step(None, logs.free_energy(engine), residual)
-
-    def step(messages: Array) -> Step[Array]:
-        logs.messages[:] = messages
-        logs.gather(engine)
-        return sweep(None)._replace(state=logs.messages.copy())
-
-    def bound() -> float:
-        strict = logs.engine()
-        strict.penalty = -np.inf
-        return -logs.free_energy(strict)
-
-    report = iterate(
-        step, logs.messages.copy(), name="mean_field", tol=tol, chart=ARRAYS, **options
-    ).report
-    if (least := bound()) == -np.inf:  # a mild penalty left some chance of what is forbidden
-        logs.beliefs += 1e-9 * np.sin(np.arange(len(logs.beliefs)))  # this breaks ties
-        engine.penalty = -1e280
-        iterate(sweep, None, name=None, tol=tol, max_iter=100)
-        least = bound()
-    return Inference(
-        method="mean_field",
-        model=logs.model,
-        probabilities=logs.probabilities(),
-        _log_partition=least,
         **report,
     )
