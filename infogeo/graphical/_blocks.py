@@ -30,8 +30,9 @@ class Blocks:
         counts, lengths = np.array(self.shapes, np.int64).reshape(-1, 2).T
         self.starts = starts_of(np.repeat(lengths * _CLIQUES, -(-counts // _CLIQUES)))
         # Among near spins, those of one degree are visited together, for the branch predictor.
-        degrees = np.bincount(self.scope, minlength=spins + 1)[:spins]
-        self.visits = np.lexsort([degrees, np.arange(spins) >> 12]).astype(np.int32)
+        degrees = np.minimum(np.bincount(self.scope, minlength=spins + 1)[:spins], 255)
+        keys = degrees.astype(np.uint8), (np.arange(spins) >> 12).astype(np.uint16)
+        self.visits = np.lexsort(keys).astype(np.int32)
         turns = np.full(spins + 1, spins, np.int32)
         turns[self.visits] = np.arange(spins)
         self.hubs = np.asarray(hubs, np.intp)

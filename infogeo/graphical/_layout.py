@@ -48,7 +48,8 @@ class Layout:
         for scopes, logs in groups:
             if scopes.shape[1] == 1:
                 places = self.offsets[scopes] + np.arange(logs.shape[1])
-                np.add.at(self.unary, places, logs[:, ::-1] if parity else logs)
+                values = np.broadcast_to(logs[:, ::-1] if parity else logs, places.shape)
+                np.add.at(self.unary, places.ravel(), values.ravel())  # only quick if flat
             elif not scopes.shape[1]:
                 self.constant += np.broadcast_to(logs, len(scopes)).sum()
         self.groups = kept = [group for group in groups if group.scopes.shape[1] > 1]
