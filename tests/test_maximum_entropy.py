@@ -152,3 +152,15 @@ def test_columns_that_are_constant_or_offset(form):
     )
     with pytest.raises(ValueError, match="1e140"):
         maximum_entropy(form(DIE[:, None] * 1e160), 4e160)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3, 4, 7, 15, 16, 17])
+def test_known_multipliers_of_narrow_and_wide_features(columns, rng, instruction_set):
+    features, multipliers = rng.random((3001, columns)), rng.normal(size=columns)
+    targets = special.softmax(features @ multipliers) @ features
+    assert_allclose(maximum_entropy(features, targets).multipliers, multipliers, atol=1e-8)
+    for row in 5, 3000:
+        features[row, -1], kept = np.nan, features[row, -1]
+        with pytest.raises(ValueError, match=rf"features\[{row}, {columns - 1}\] is nan"):
+            maximum_entropy(features, targets)
+        features[row, -1] = kept

@@ -114,9 +114,10 @@ class Tilting:
             if self.is_sparse:
                 scaled = sparse.diags_array(roots) @ rows
                 return (scaled.T @ scaled).toarray()
-            scaled = rows - point.mean
-            scaled *= roots[:, None]
-            return scaled.T @ scaled
+            order: Any = "C" if self.dim < 16 else "F"  # NumPy is slow on short runs
+            scaled = np.subtract(rows.T, point.mean[:, None], order=order)
+            scaled *= roots
+            return scaled @ scaled.T
 
         second = self._map(work, sum, _BLOCK if self.is_sparse else _CACHED)
         return second - np.outer(point.mean, point.mean) if self.is_sparse else second
@@ -230,5 +231,7 @@ class Newton:
         weights = np.abs(direction) * (high - low)
         slack = 64 * _EPS * (np.abs(direction) @ np.maximum(np.abs(low), np.abs(high)))
         slack += self.tol / 4 * (np.abs(direction) @ self._units(point))
-        if (self.tilting.features @ direction).max() < self._pull(direction) - slack:
+        features, bound = self.tilting.features, self._pull(direction) - slack
+        # A few rows will usually show that it does not.
+        if all((rows @ direction).max() < bound for rows in (features[:1000], features)):
             raise Unreachable(weights)

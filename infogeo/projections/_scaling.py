@@ -39,8 +39,11 @@ def _packed(parts: list[Array]) -> Array:
 
 
 def _unpacked(vector: Array, like: list[Array]) -> list[Array]:
-    pieces = np.split(vector, np.cumsum([part.size for part in like[1:-1]], dtype=int))
-    return [like[0], *map(np.reshape, pieces, [part.shape for part in like[1:]])]
+    parts = [like[0]]
+    for part in like[1:]:
+        parts.append(vector[: part.size].reshape(part.shape))
+        vector = vector[part.size :]
+    return parts
 
 
 class Scaling:

@@ -130,7 +130,7 @@ def _narrow(features: Any, prior: Array, lower: Array, upper: Array, eps: Any) -
 
     Returns their tilting, their indices, and the multipliers that this makes infinite.
     """
-    rows, infinite = np.flatnonzero(prior), np.zeros(len(lower))
+    rows, infinite = np.flatnonzero(prior > 0), np.zeros(len(lower))
     while True:
         tilting = Tilting(
             features[rows] if len(rows) < len(prior) else features, np.log(prior[rows])
