@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bench.survey import arrays, families, geometry, growth, learning  # noqa: F401
+from bench.survey import arrays, families, geometry, growth, learning, tools  # noqa: F401
 from bench.survey.cases import CASES, Case
 from bench.tables import duration, print_table
 
