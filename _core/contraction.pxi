@@ -26,6 +26,17 @@ cdef inline real dot_product(const real* x, const real* y, Py_ssize_t n) noexcep
     return total
 
 
+def dot_rows(rows, vector):
+    """rows @ vector, on one thread."""
+    cdef ndarray x = np.ascontiguousarray(rows, REAL), y = np.ascontiguousarray(vector, REAL)
+    require_shapes(x.ndim == 2 and y.ndim == 1 and x.shape[1] == y.shape[0])
+    cdef ndarray result = np.empty(x.shape[0])
+    cdef Py_ssize_t i, n = y.shape[0]
+    for i in range(x.shape[0]):
+        (<real*>result.data)[i] = dot_product(<real*>x.data + i * n, <real*>y.data, n)
+    return result
+
+
 @cython.final
 cdef class Contraction:
     # Arrays are numbered: the result, the table, the factors that vary along a run, the others.

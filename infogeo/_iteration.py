@@ -1,6 +1,7 @@
 """The driver of every iteration: stopping, acceleration, history, progress and callbacks."""
 
 import inspect
+import math
 import os
 import warnings
 from collections import deque
@@ -17,6 +18,7 @@ from infogeo._variants import core
 State = TypeVar("State")
 
 _MEMORY = 12
+_RIDGE = 1e-10 * np.eye(_MEMORY)
 _ROUNDING = 16 * np.finfo(np.float64).eps
 
 
@@ -95,15 +97,17 @@ class Run(NamedTuple, Generic[State]):
     report: dict[str, Any]  # the fields of a `Report`
 
 
-# BLAS would wake its own threads for these, which then spin against those of the step.
-
-
 def _products(rows: Array, vector: Array) -> Array:
-    return core.batches.sum_products(rows, [vector[None]], (1,))[:, 0]
+    """BLAS would wake its own threads for these, which then spin against those of the step."""
+    return core.batches.dot_rows(rows, vector)
 
 
 def _norm(vector: Array) -> float:
-    return float(np.sqrt(np.einsum("i,i", vector, vector)))
+    return math.sqrt(_products(vector[None], vector)[0])
+
+
+def _same(mask: Array, other: Array | None) -> bool:
+    return other is not None and mask.tobytes() == other.tobytes()
 
 
 class _Secants:
@@ -125,13 +129,13 @@ class _Secants:
     def record(self, before: Any, after: Any) -> None:
         start, self.end = self.chart.to_vector(before), self.chart.to_vector(after)
         finite, point = np.isfinite(self.end), self.end
-        if start.shape != point.shape or not np.array_equal(np.isfinite(start), finite):
+        if not _same(np.isfinite(start), finite):
             self.length = np.inf
             return self._forget(None)
         if not finite.all():
             start, point = np.where(finite, start, 0), np.where(finite, point, 0)
         move = self.chart.weights * (point - start)
-        if self.finite is None or not np.array_equal(finite, self.finite):
+        if not _same(finite, self.finite):
             self._forget(finite)
         elif 0 < (length := _norm(change := move - self.move)) < np.inf:
             row, self.count = self.count % _MEMORY, self.count + 1
@@ -170,7 +174,7 @@ class _Secants:
     def _extrapolate(self, like: Any) -> Any:
         n = min(self.count, _MEMORY)
         shares = np.linalg.solve(
-            self.gram[:n, :n] + 1e-10 * np.eye(n), _products(self.moves[:n], self.move)
+            self.gram[:n, :n] + _RIDGE[:n, :n], _products(self.moves[:n], self.move)
         )
         back = core.batches.sum_products(self.points[:n], [shares[:, None]], (0,))[0]
         # A fixed point far behind is a saddle that the steps are slowly leaving, so flee it.
