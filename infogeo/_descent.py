@@ -54,15 +54,9 @@ class _Descent:
     def __init__(self, problem: Problem, start: Array) -> None:
         self.problem = problem
         self.value, self.size = problem.value(start)
-        self.going = np.isfinite(self.value)
-        self.found = np.zeros(self.going.shape, bool)
-        self.residual = np.full(self.going.shape, np.inf)
-        if not start.shape[-1]:  # nothing to choose
-            self.found, self.going, self.residual = (
-                self.going,
-                self.found,
-                np.where(self.going, 0, np.inf),
-            )
+        usable = np.isfinite(self.value)
+        self.found = usable & (not start.shape[-1])  # there is nothing to choose
+        self.going, self.residual = usable & ~self.found, np.where(self.found, 0, np.inf)
         self.promise, self.length = self.residual.copy(), np.ones(self.going.shape)
 
     def step(self, u: Array) -> Step[Array]:
@@ -93,10 +87,8 @@ class _Descent:
             gain = np.minimum(self.length, 1) * promise / 8 - 1e-14 * self.size
             good = pending & (value <= self.value - gain)
             u = np.where(good[..., None], trial, u)
-            self.value, self.size = (
-                np.where(good, value, self.value),
-                np.where(good, size, self.size),
-            )
+            self.value = np.where(good, value, self.value)
+            self.size = np.where(good, size, self.size)
             pending &= ~good
             shorter = np.where(self.length > 1, 1, self.length / 2 ** (1 + attempt // 3))
             self.length = np.where(pending, shorter, self.length)

@@ -1,4 +1,8 @@
-"""Inverting the gradients of convex functions that are known only by their values."""
+"""Inverting the gradients of convex functions that are known only by their values.
+
+Unlike those of `_descent`, steps here are bounded by the distance to a singularity and judged by
+their length, and a row that is finished is dropped, since its derivatives are dear.
+"""
 
 from typing import NamedTuple, Protocol
 

@@ -120,7 +120,7 @@ def test_bisectors_and_cells(M, draw, argument, rng):
 
 def test_the_chernoff_point_is_on_the_bisector():
     p, q = f.Gamma(shape=2, rate=1), f.Gamma(shape=7, rate=2)
-    foot = pr.e_projection(p, pr.bisector(p, q, argument="first").boundary).foot
+    foot = pr.e_projection(p, pr.bisector(p, q, argument="first").boundary).point
     assert_allclose(foot.natural, ig.chernoff_information(p, q).point.natural)
     sites = f.Poisson(rate=[0, 5])
     assert pr.voronoi_cells(f.Poisson(rate=[[0, 1e-9]]), sites, argument="first").tolist() == [

@@ -54,12 +54,12 @@ def test_pythagoras(M, draw, argument, rng):
         pr.Affine(normals, normals @ corners[0], suited(argument)),
     ):
         found = pr.project(points, onto, argument=argument, manifold=M)
-        legs = found.divergence + divergence(M, others, found.foot, argument)
+        legs = found.divergence + divergence(M, others, found.point, argument)
         assert_allclose(
             divergence(M, others, points, argument), legs, rtol=1e-7 if M is NUMERICAL else 1e-12
         )
         assert_allclose(
-            (there(found.foot) - corners[0]) @ normals.T, 0, atol=1e-8 if M is NUMERICAL else 1e-14
+            (there(found.point) - corners[0]) @ normals.T, 0, atol=1e-8 if M is NUMERICAL else 1e-14
         )
         assert found.converged
         assert (found.residual < (1e-7 if M is NUMERICAL else 1e-12)).all()
@@ -97,11 +97,11 @@ def test_planes_and_half_spaces_in_either_coordinates(name, argument, coordinate
     for onto in pr.Affine(normal, bound, coordinates), pr.HalfSpace(normal, bound, coordinates):
         found = pr.project(point, onto, argument=argument, manifold=M)
         assert_allclose(found.divergence, best.fun, rtol=1e-8)
-        assert_allclose(there(found.foot), best.x, atol=1e-5)
+        assert_allclose(there(found.point), best.x, atol=1e-5)
     inside = pr.project(
         point, pr.HalfSpace(-normal, -bound, coordinates), argument=argument, manifold=M
     )
-    assert_allclose(inside.foot, point, rtol=1e-13)
+    assert_allclose(inside.point, point, rtol=1e-13)
 
 
 @pytest.mark.parametrize("name", [name for name in MANIFOLDS if name != "numerical"])
@@ -124,7 +124,7 @@ def test_intersections(name, argument, rng):
         optimize.LinearConstraint(normals[:1], bounds[0], bounds[0]),
         optimize.LinearConstraint(normals[1:], ub=bounds[1:]),
     ]
-    for point, foot, least in zip(points, found.foot, found.divergence, strict=True):
+    for point, foot, least in zip(points, found.point, found.divergence, strict=True):
         best = by_slsqp(M, point, argument, coordinates, there(centre), constraints)
         assert_allclose(least, best.fun, rtol=1e-8)
         assert_allclose(foot, back(best.x), atol=1e-4)
@@ -150,7 +150,7 @@ def test_a_ball_cut_by_a_half_space(argument, rng):
         found.divergence, by_slsqp(M, point, argument, coordinates, there(centre), [within]).fun
     )
 
-    normal = there(found.foot) - there(centre) + 0.01
+    normal = there(found.point) - there(centre) + 0.01
     cut = pr.HalfSpace(normal, normal @ there(centre), coordinates)
     found = pr.project(point, pr.Intersection(ball, cut), argument=argument, manifold=M)
     best = by_slsqp(
@@ -173,12 +173,12 @@ def test_e_and_m_projections_of_members(make, rng):
     other = family.from_natural(0.3 * a.natural + 0.7 * b.natural)
     found = pr.m_projection(p, pr.Span(a.natural, b.natural - a.natural, "e"))
     assert_allclose(
-        p.kl_divergence(other), found.divergence + found.foot.kl_divergence(other), rtol=1e-9
+        p.kl_divergence(other), found.divergence + found.point.kl_divergence(other), rtol=1e-9
     )
     other = family.from_expectation(0.3 * a.expectation + 0.7 * b.expectation)
     found = pr.e_projection(p, pr.Span(a.expectation, b.expectation - a.expectation, "m"))
     assert_allclose(
-        other.kl_divergence(p), found.divergence + other.kl_divergence(found.foot), rtol=1e-9
+        other.kl_divergence(p), found.divergence + other.kl_divergence(found.point), rtol=1e-9
     )
 
 
@@ -191,7 +191,7 @@ def test_e_and_m_mean_the_same_on_a_mixture_family(rng):
     for projection, coordinates in (pr.e_projection, "m"), (pr.m_projection, "e"):
         onto = pr.Affine([1, 2], 0.7, coordinates)
         assert_allclose(
-            projection(mixture, onto).foot.weights, projection(plain, onto).foot.probabilities
+            projection(mixture, onto).point.weights, projection(plain, onto).point.probabilities
         )
 
 
@@ -199,22 +199,22 @@ def test_points_on_the_edge():
     independent = [pr.Span([0, 0, 0], [[1, 0, 1], [0, 1, 1]], "e"), pr.Affine([1, 1, -1], 0, "e")]
     for onto in independent:
         found = pr.m_projection(f.Categorical(probabilities=[0, 0.25, 0.5, 0.25]), onto)
-        assert_allclose(found.foot.probabilities, np.outer([0.25, 0.75], [0.5, 0.5]).ravel())
+        assert_allclose(found.point.probabilities, np.outer([0.25, 0.75], [0.5, 0.5]).ravel())
     found = pr.e_projection(
         f.Categorical(probabilities=[0.5, 0, 0.25, 0.25]), pr.Affine([1, 1, 0], 0.5, "m")
     )
-    assert_allclose(found.foot.probabilities, [1 / 3, 0, 0.5, 1 / 6])
+    assert_allclose(found.point.probabilities, [1 / 3, 0, 0.5, 1 / 6])
 
 
 def test_far_points_and_odd_units():
     onto = pr.Affine([1, 1], [[1e-30], [1e30]], "m")
     found = pr.e_projection(f.Repeated(f.Poisson(rate=[1, 3])), onto)
-    assert_allclose(found.foot.rate, np.outer([1e-30, 1e30], [0.25, 0.75]), rtol=1e-12)
+    assert_allclose(found.point.rate, np.outer([1e-30, 1e30], [0.25, 0.75]), rtol=1e-12)
     for unit in 1e-9, 1e9:
         found = pr.e_projection(
             f.Normal(mean=unit, variance=unit**2), pr.Affine([1, 0], 3 * unit, "m")
         )
-        assert_allclose([found.foot.variance, found.divergence], [unit**2, 2], rtol=1e-12)
+        assert_allclose([found.point.variance, found.divergence], [unit**2, 2], rtol=1e-12)
 
 
 def hardy_weinberg(u):
@@ -274,7 +274,7 @@ def test_alpha_projections(alpha, simplex, rng):
             tol=1e-14,
         )
         assert_allclose(found.divergence, best.fun, rtol=1e-8)
-        assert_allclose(found.foot, best.x, atol=1e-6)
+        assert_allclose(found.point, best.x, atol=1e-6)
 
 
 def test_alpha_projections_on_models_and_with_zeros():
@@ -291,8 +291,8 @@ def test_alpha_projections_on_models_and_with_zeros():
     assert_allclose(found.divergence, best.fun)
     # Chi-squared reaches a mass of exactly zero.
     found = pr.alpha_projection([1, 1, 1], pr.Affine([1, 2, 30], 1, "masses"), 3)
-    assert found.foot[2] == 0
-    assert_allclose(found.foot[:2], [0.6, 0.2])
+    assert found.point[2] == 0
+    assert_allclose(found.point[:2], [0.6, 0.2])
 
 
 def test_the_alpha_projection_on_a_flat_set_obeys_pythagoras(rng):
@@ -300,7 +300,7 @@ def test_the_alpha_projection_on_a_flat_set_obeys_pythagoras(rng):
     ends = M.to_expectation(M.from_measure([a, b]))
     found = pr.alpha_projection(p, pr.Span(ends[0], ends[1] - ends[0], "expectation"), 0.4)
     assert_allclose(
-        ig.alpha_divergence(p, a, 0.4), found.divergence + ig.alpha_divergence(found.foot, a, 0.4)
+        ig.alpha_divergence(p, a, 0.4), found.divergence + ig.alpha_divergence(found.point, a, 0.4)
     )
 
 
@@ -309,12 +309,12 @@ def test_precision_shapes_and_pickling():
     found = pr.project(
         np.float32([[0, 0], [1, 0], [5, 5]]), onto, argument="first", manifold=m.Euclidean(2)
     )
-    assert (found.foot.shape, found.foot.dtype, found.divergence.dtype) == ((2, 3, 2), "f4", "f4")
-    assert_allclose(pickle.loads(pickle.dumps(found)).foot.sum(axis=-1), [[1] * 3, [3] * 3])
+    assert (found.point.shape, found.point.dtype, found.divergence.dtype) == ((2, 3, 2), "f4", "f4")
+    assert_allclose(pickle.loads(pickle.dumps(found)).point.sum(axis=-1), [[1] * 3, [3] * 3])
     empty = pr.project(
         np.zeros((0, 2)), pr.HalfSpace([1, 1], 1, "e"), argument="first", manifold=m.Euclidean(2)
     )
-    assert empty.foot.shape == (0, 2)
+    assert empty.point.shape == (0, 2)
 
 
 UNIFORM = f.Categorical(probabilities=[1 / 3] * 3)
@@ -379,24 +379,24 @@ def in_the_plane(point, onto):
 
 def test_the_foot_is_on_the_set_when_the_other_coordinates_cannot_tell():
     found = pr.m_projection(categorical(0.02, 0.01, 0.97), pr.Affine([1, 4], -30, "e"))
-    assert_allclose([found.foot.natural @ [1, 4], found.divergence], [-30, 0.39980], rtol=2e-5)
+    assert_allclose([found.point.natural @ [1, 4], found.divergence], [-30, 0.39980], rtol=2e-5)
     found = pr.m_projection(categorical(0.2, 0.3, 0.5), pr.Affine([1, 0], -40, "e"))
-    assert_allclose(found.foot.natural, [-40, 0], atol=1e-12)
+    assert_allclose(found.point.natural, [-40, 0], atol=1e-12)
     found = pr.e_projection(f.Gamma(shape=3, rate=1), pr.Affine([0, 1], 1e10, "m"))
-    assert_allclose([found.foot.shape, found.foot.rate], [3, 3e-10], rtol=1e-12)
+    assert_allclose([found.point.shape, found.point.rate], [3, 3e-10], rtol=1e-12)
     assert_allclose(
-        pr.e_projection(UNIFORM, pr.Affine([1, 0], 1e-14, "m")).foot.probabilities[1], 1e-14
+        pr.e_projection(UNIFORM, pr.Affine([1, 0], 1e-14, "m")).point.probabilities[1], 1e-14
     )
     found = pr.m_projection(f.Normal(mean=1e5, variance=1), pr.Affine([1, 0], 1, "e"))
-    assert_allclose(found.foot.variance, 99999.5, rtol=1e-9)
+    assert_allclose(found.point.variance, 99999.5, rtol=1e-9)
     found = pr.alpha_projection(
         [1e-6, 0.5, 0.499999], pr.Affine([1, 0, 0], 0.5, "masses"), -5, simplex=True
     )
-    assert_allclose(found.foot, [0.5, 0.25, 0.25], atol=1e-6)
+    assert_allclose(found.point, [0.5, 0.25, 0.25], atol=1e-6)
     p = np.array([0.5, 0.3, 0.2])  # here the divergence is flat to within its rounding
     found = pr.alpha_projection(p, pr.Affine([1, 1, 1], 100, "masses"), -20)
     assert_allclose(
-        [found.foot.sum(), found.divergence],
+        [found.point.sum(), found.divergence],
         [100, ig.alpha_divergence(p, 100 * p, -20)],
         rtol=1e-14,
     )
@@ -409,7 +409,7 @@ def test_an_alpha_projection_is_on_its_set_or_refused(rng):
         normal = rng.normal(size=4)
         with suppress(ValueError):
             onto = pr.Affine(normal, normal @ other, "masses")
-            foot = pr.alpha_projection(p, onto, rng.uniform(-6, 6), simplex=True).foot
+            foot = pr.alpha_projection(p, onto, rng.uniform(-6, 6), simplex=True).point
             solved += 1
             assert_allclose([foot.sum(), foot @ normal], [1, normal @ other], atol=1e-9)
     assert solved >= 145
@@ -417,18 +417,18 @@ def test_an_alpha_projection_is_on_its_set_or_refused(rng):
 
 def test_nearly_parallel_constraints():
     assert_allclose(
-        in_the_plane([3, 0], pr.Affine([[1, 1], [1, 1 + 1e-7]], [1, 1 + 1e-7], "m")).foot,
+        in_the_plane([3, 0], pr.Affine([[1, 1], [1, 1 + 1e-7]], [1, 1 + 1e-7], "m")).point,
         [0, 1],
         atol=1e-8,
     )
     assert_allclose(
-        in_the_plane([3, 5, 1], pr.Span([0, 0, 0], [[1, 1, 0], [1, 1 + 1e-8, 0]], "m")).foot,
+        in_the_plane([3, 5, 1], pr.Span([0, 0, 0], [[1, 1, 0], [1, 1 + 1e-8, 0]], "m")).point,
         [3, 5, 0],
     )
     wedge = pr.Intersection(*[pr.HalfSpace([sign, 1e-5], -1, "m") for sign in (1, -1)])
-    assert_allclose(in_the_plane([0, 0], wedge).foot, [0, -1e5], atol=1e-3)
+    assert_allclose(in_the_plane([0, 0], wedge).point, [0, -1e5], atol=1e-3)
     nested = pr.Intersection(pr.HalfSpace([0, 1], 0.1001, "m"), pr.HalfSpace([0, 1], 0.1, "m"))
-    assert_allclose(pr.e_projection(UNIFORM, nested).foot.probabilities, [0.45, 0.45, 0.1])
+    assert_allclose(pr.e_projection(UNIFORM, nested).point.probabilities, [0.45, 0.45, 0.1])
     with pytest.raises(ValueError, match="agree with the other"):
         pr.Affine([[1, 0], [0, 1], [0, 1]], [1e10, 1, 2], "m")
     with pytest.raises(ValueError, match="no point"):
@@ -449,10 +449,10 @@ def test_nearly_parallel_constraints():
 def test_an_impossible_reference_outcome():
     p = categorical(0, 0.5, 0.5)
     assert_allclose(
-        pr.e_projection(p, pr.HalfSpace([1, 0], 0.9, "m")).foot.probabilities, [0, 0.5, 0.5]
+        pr.e_projection(p, pr.HalfSpace([1, 0], 0.9, "m")).point.probabilities, [0, 0.5, 0.5]
     )
     assert_allclose(
-        pr.e_projection(p, pr.Affine([1, 0], 0.3, "m")).foot.probabilities, [0, 0.3, 0.7]
+        pr.e_projection(p, pr.Affine([1, 0], 0.3, "m")).point.probabilities, [0, 0.3, 0.7]
     )
     with pytest.raises(ValueError, match=r"No foot|be finite"):
         pr.e_projection(p, pr.Affine([1, 1], 0.5, "m"))

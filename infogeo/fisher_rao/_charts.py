@@ -6,9 +6,15 @@ from typing import Any
 import numpy as np
 
 from infogeo._checks import Array
-from infogeo.families import Cauchy
+from infogeo.families import Cauchy, Distribution
 from infogeo.families.domains import FixedSum, PositiveDefinite, Sphere
 from infogeo.families.exponential import stacked
+
+
+def check_members(**given: Any) -> None:
+    for name, members in given.items():
+        if not isinstance(members, Distribution):
+            raise TypeError(f"{name} must be members of a family, as Categorical(probabilities=p).")
 
 
 def dimension(members: Any) -> int:

@@ -10,83 +10,27 @@ from scipy.integrate import solve_bvp, solve_ivp
 
 from infogeo._checks import (
     Array,
-    as_real,
     broadcast_batches,
     check_functions,
     real_parameter,
     returned,
 )
 from infogeo._differences import jacobian
+from infogeo._matrices import symmetrized
 from infogeo.families import Cauchy
 from infogeo.families.domains import finite_array
 from infogeo.families.family import as_family
 from infogeo.fisher_rao._charts import dimension, members_at
+from infogeo.fisher_rao._eguchi import Divergence, derivatives, lenient
 
 Field: TypeAlias = Callable[[Array], Array]  # a function of rows
-Divergence: TypeAlias = Callable[[Array, Array], Array]
 
-# A first derivative, to sixth order.
-_OFFSETS = np.array([-3, -2, -1, 1, 2, 3])
-_WEIGHTS = np.array([-1, 9, -45, 45, -9, 1]) / 60
 _MOST_EVALUATIONS = 5000
-
-
-def _on_rows(divergence: Divergence, x: Array, y: Array) -> Array:
-    x, y = np.broadcast_arrays(x, y)
-    values = divergence(x.reshape(-1, x.shape[-1]), y.reshape(-1, x.shape[-1]))
-    values = as_real(values, "The result of divergence")
-    if np.shape(values) != (x.size // x.shape[-1],):
-        raise ValueError("The divergence must give one number for each pair of rows.")
-    return np.reshape(values, x.shape[:-1])
-
-
-def _steps(divergence: Divergence, x: Array) -> Array:
-    """For each coordinate, a step over many of which the divergence is nearly quadratic."""
-    steps, here = np.exp2(np.ceil(np.log2(np.maximum(np.abs(x), 1)))), x[:, None]
-    shares = 1, -1, 0.5, 0.0137  # the last shows up a step that has leapt a period or a bump
-    for _ in range(1100):
-        moves = steps[:, :, None] * np.eye(x.shape[1])
-        values = np.array([_on_rows(divergence, here, here + s * moves) for s in shares])
-        up, down, half, short = values
-        good = (np.abs(up - down) < 0.2 * up) & (np.abs(up - 4 * half) < 0.1 * up) & (up < 1)
-        good &= np.abs(up - short / shares[-1] ** 2) < 0.25 * up
-        if good.all():
-            return steps / 16
-        steps = np.where(good, steps, steps / 2)
-        if (x + steps == x).any():
-            break
-    raise ValueError("The divergence is not smooth and positive about the point, or is at an edge.")
-
-
-def _derivatives(divergence: Divergence, x: Array, order: int) -> Array:
-    """-∂∂'D or -∂∂∂'D, where the prime is on the second argument."""
-    steps, (n, d) = _steps(divergence, x), x.shape
-    moves = steps[:, :, None, None] * _OFFSETS[:, None] * np.eye(d)[:, None]
-    moves = moves.reshape(n, -1, d)
-    first = moves if order == 2 else (moves[:, :, None] + moves[:, None]).reshape(n, -1, d)
-    values = _on_rows(divergence, (x[:, None] + first)[:, :, None], (x[:, None] + moves)[:, None])
-    for _ in range(order):  # each round differentiates the last index, and moves it to the front
-        values = (values.reshape(n, -1, d, 6) @ _WEIGHTS / steps[:, None]).mT
-    return -values.reshape(n, *[d] * order)
 
 
 def _metric_steps(metric: Field, x: Array) -> Array:
     units = np.einsum("nii->ni", metric(x)) ** -0.5
     return np.exp2(np.floor(np.log2(np.minimum(units, np.maximum(np.abs(x), 1)) / 100)))
-
-
-def _refusing(divergence: Divergence) -> Divergence:
-    """NaN, where it raises for points outside its domain."""
-
-    def lenient(x: Array, y: Array) -> Array:
-        try:
-            return divergence(x, y)
-        except ValueError:
-            if len(x) == 1:
-                return np.full(1, np.nan)
-            return np.concatenate([lenient(x[s], y[s]) for s in np.array_split(range(len(x)), 2)])
-
-    return lenient
 
 
 class Geometry:
@@ -111,16 +55,11 @@ class Geometry:
     def from_divergence(cls, divergence: Divergence) -> Self:
         """Eguchi's. ``divergence(x, y)`` takes two arrays of rows, and gives a number for each."""
         check_functions(divergence=divergence)
-        forward = _refusing(divergence)
-
-        def metric(x: Array) -> Array:
-            found = _derivatives(forward, x, 2)
-            return (found + found.mT) / 2
-
+        forward = lenient(divergence)
         return cls(
-            metric,
-            lambda x: _derivatives(forward, x, 3),
-            lambda x: _derivatives(lambda a, b: forward(b, a), x, 3),
+            lambda x: symmetrized(derivatives(forward, x, 2)),
+            lambda x: derivatives(forward, x, 3),
+            lambda x: derivatives(lambda a, b: forward(b, a), x, 3),
         )
 
     @classmethod

@@ -6,8 +6,7 @@ Tangent vectors are in natural coordinates; for Cauchy, in location and scale.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,20 +14,18 @@ from numpy.typing import ArrayLike
 from infogeo import _matrices
 from infogeo._arithmetic import dot
 from infogeo._blocks import over_blocks
-from infogeo._checks import Array, Result, as_real, broadcast_batches, tolerance
-from infogeo._iteration import Options, Report, Step, iterate
+from infogeo._checks import Array, Result, as_real, broadcast_batches
 from infogeo._labels import match_labels
 from infogeo.families import (
-    Distribution,
     Independent,
     IsotropicNormal,
     MultivariateNormal,
     Repeated,
 )
-from infogeo.families.domains import NON_NEGATIVE, UNIT_INTERVAL
+from infogeo.families.domains import UNIT_INTERVAL
 from infogeo.families.exponential import joined
 from infogeo.families.transformed import Transformed
-from infogeo.fisher_rao._charts import coordinates, dimension, members_at
+from infogeo.fisher_rao._charts import check_members, coordinates, dimension, members_at
 from infogeo.fisher_rao._choice import cost_of_a_path, paths_between
 from infogeo.fisher_rao._lift import NormalPaths, follow
 from infogeo.fisher_rao.connections import Geometry
@@ -36,12 +33,6 @@ from infogeo.projections._space import recentred
 
 _TOO_FAR = "p and q are too far apart, or too extreme, for float64."
 _ON_THE_EDGE = "p is on the edge of its family, or so extreme that θ is infinite."
-
-
-def check_members(**given: Any) -> None:
-    for name, members in given.items():
-        if not isinstance(members, Distribution):
-            raise TypeError(f"{name} must be members of a family, as Categorical(probabilities=p).")
 
 
 @contextmanager
@@ -141,7 +132,8 @@ def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
     return found._published(p._is_single(q))
 
 
-def _velocities(p: Any, q: Any) -> Array:
+def velocities(p: Any, q: Any) -> Array:
+    """`log_map` in float64, which lets the infinite coordinates of an edge through."""
     shape, parts = _by_blocks(lambda a, b, _: paths_between(a, b).velocities(), p, q)
     return np.vstack([np.zeros((0, dimension(p))), *parts]).reshape(*shape, dimension(p))
 
@@ -149,9 +141,9 @@ def _velocities(p: Any, q: Any) -> Array:
 @np.errstate(all="ignore")
 def log_map(p: Any, q: Any) -> Result:
     """The velocity at p of the geodesic that reaches q in unit time."""
-    if not np.isfinite(velocities := _velocities(p, q)).all():
+    if not np.isfinite(found := velocities(p, q)).all():
         raise ValueError(_ON_THE_EDGE)
-    return p._result(velocities, velocities.shape, q)
+    return p._result(found, found.shape, q)
 
 
 @np.errstate(all="ignore")
@@ -192,69 +184,3 @@ def _followed(p: Any, v: Array) -> Any:
     moved, moved_back = recentred(p[..., None])
     end = geometry.geodesic(coordinates(moved[..., 0]), joined(first + 2 * pull, second))
     return moved_back(members_at(p, end))
-
-
-@dataclass(frozen=True, kw_only=True)
-class FrechetMean(Report):
-    """The residual is the length of the mean logarithm, over the root of the `variance`."""
-
-    point: Any
-    #: The mean squared distance to the members.
-    variance: float
-
-
-@np.errstate(all="ignore")
-def frechet_mean(
-    members: Any, weights: ArrayLike | None = None, *, tol: float = 1e-6, **options: Unpack[Options]
-) -> FrechetMean:
-    """The member with the least mean squared distance to a batch that lies along one axis.
-
-    Examples
-    --------
-    >>> ig.fisher_rao.frechet_mean(ig.families.Exponential(rate=[1, 100])).point.rate.round(4)
-    np.float64(10.0)
-    """
-    check_members(members=members)
-    match_labels("...,...", members=members, weights=weights)
-    given = np.ones(members.batch_shape) if weights is None else as_real(weights, "weights")
-    NON_NEGATIVE.check(given, "weights")
-    if given.shape != members.batch_shape or given.ndim != 1 or not given.any():
-        raise ValueError("members must lie along one axis, with a weight for each, not all 0.")
-    tol, shares = tolerance(tol, "tol"), np.divide(given[given > 0], given.max(), dtype=np.float64)
-    (wide, moved_back), shares = recentred(members._wide[given > 0]), shares / shares.sum()
-
-    def measure(point: Any) -> tuple[Any, float, Array, float]:
-        # On an edge that all the members share, the infinite coordinates stay as they are.
-        logs = np.where(free, _velocities(point, wide), 0)
-        metric = np.where(free & free[:, None], point._fisher(), 0)
-        if not (np.isfinite(logs).all() and np.isfinite(metric).all()):
-            raise ValueError("members are so extreme that θ cannot hold their mean.")
-        pull = shares @ logs
-        return point, shares @ np.sum(logs @ metric * logs, axis=1), pull, pull @ metric @ pull
-
-    def step(state: tuple[Any, float, Array, float]) -> Step[Any]:
-        point, variance, pull, square = state
-        if square <= tol * tol * variance:
-            return Step(state, variance, np.sqrt(square / variance) if square else 0)
-        for length in 2.0 ** -np.arange(30):
-            moved = members_at(point, coordinates(point) + length * pull)
-            if not moved._validity():
-                continue
-            # Near the end the variance changes by less than its error, but the pull does not.
-            trial, is_near = measure(moved), square < 1e-4 * variance
-            if trial[3] < 0.9 * square if is_near else trial[1] < variance - length * square / 2:
-                return Step(trial, trial[1], np.sqrt(trial[3] / trial[1]))
-        raise ValueError(f"The mean cannot be found to tol={tol:g}. Try a larger one.")
-
-    # Means of pairs along geodesics come close, and leave any edge that they can.
-    means, totals = wide, shares
-    while len(totals) > 1:
-        first, second = np.arange(0, len(totals), 2), np.arange(1, len(totals) + 1, 2) % len(totals)
-        sums = totals[first] + totals[second]
-        means, totals = geodesic(means[first], means[second], totals[second] / sums)._wide, sums
-    free = np.isfinite(coordinates(start := means[0]))
-    if not members_at(start, coordinates(start))._validity():
-        raise ValueError("members all lie on an edge, or at an extreme, that θ cannot describe.")
-    run = iterate(step, measure(start), name="frechet_mean", tol=tol, **options)
-    point = moved_back(run.after[0])._published(members._single)
-    return FrechetMean(point=point, variance=float(run.after[1]), **run.report)

@@ -37,6 +37,11 @@ def are_members(given: Any) -> bool:
     return isinstance(given, Distribution) or is_list_of_members(given)
 
 
+def is_regular(metric: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.isfinite(metric).all(axis=(-2, -1)) & (np.linalg.det(metric) > 0)
+
+
 def is_searched(potential: Potential) -> bool:
     """Whether it takes Newton's method to tell if a point is in the domain."""
     if isinstance(potential, DirectSum):
@@ -188,7 +193,7 @@ class Chart:
     def basis(self, x: Array, natural: bool) -> Array:
         """Two rows that are orthonormal at the flat coordinates x, so that units do not matter."""
         metric = self.potential(natural).hessian(x)
-        if self.is_simplex or not (np.isfinite(metric).all() and np.linalg.det(metric) > 0):
+        if self.is_simplex or not is_regular(metric):
             return np.eye(2)  # near an edge the metric is no guide to the picture
         return np.linalg.inv(np.linalg.cholesky(metric))
 

@@ -5,16 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from infogeo._checks import Array, positive_number, refuse_unless
+from infogeo._checks import positive_number, refuse_unless
 from infogeo.plot._canvas import Canvas
-from infogeo.plot._chart import CORNERS
+from infogeo.plot._chart import CORNERS, is_regular
 
 _ROWS = 8
-
-
-def is_regular(metric: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return np.isfinite(metric).all(axis=(-2, -1)) & (np.linalg.det(metric) > 0)
 
 
 def _grid(canvas: Canvas) -> Any:

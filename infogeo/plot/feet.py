@@ -11,9 +11,8 @@ from infogeo._arithmetic import between
 from infogeo._checks import Argument, Array, check_choice
 from infogeo.families import ExponentialFamily, chernoff_information
 from infogeo.plot._canvas import Canvas, Curve
-from infogeo.plot._chart import are_members
+from infogeo.plot._chart import are_members, is_regular
 from infogeo.plot._flat import line, segment
-from infogeo.plot.ellipses import is_regular
 from infogeo.plot.geodesics import alpha_curve
 from infogeo.plot.regions import bisecting_line, spheres
 from infogeo.projections import Ball, Curved, HalfSpace, Intersection
@@ -61,7 +60,7 @@ def _boundary(
         own = manifold if natural else manifold.dual
         onto = projections.Affine(normal, value, "natural")
         try:
-            near = projections.project(near, onto, argument="first", manifold=own).foot
+            near = projections.project(near, onto, argument="first", manifold=own).point
         except ValueError:  # a half-space that holds all the space
             return []
     return line(canvas, near, normal, natural)
@@ -104,7 +103,7 @@ def projection(
     found = projections.project(point[0], onto, argument=argument, manifold=manifold)
     if np.ndim(found.divergence):
         raise ValueError("onto is a batch of sets, but must be one.")
-    foot = chart.read(found.foot, "The foot")
+    foot = chart.read(found.point, "The foot")
     ends = np.vstack([canvas.show(point, "point"), canvas.show(foot, "the foot")])
     if chart.is_simplex:
         curve = alpha_curve(chart, foot, point, 1 if natural else -1)

@@ -1,6 +1,6 @@
 """The minimisations behind a projection. The point is known by its dual coordinates, y."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -27,19 +27,30 @@ class Foot(NamedTuple):
 
     def where(self, chosen: Array, other: "Foot") -> "Foot":
         """This foot where chosen, and the other elsewhere."""
-        x, y = (np.where(chosen[..., None], a, b) for a, b in zip(self[:2], other[:2], strict=True))
-        residual, found = (
-            np.where(chosen, a, b) for a, b in zip(self[2:4], other[2:4], strict=True)
+        return Foot(
+            np.where(chosen[..., None], self.x, other.x),
+            np.where(chosen[..., None], self.y, other.y),
+            np.where(chosen, self.residual, other.residual),
+            np.where(chosen, self.found, other.found),
+            self.report if chosen.any() else other.report,
         )
-        return Foot(x, y, residual, found, self.report if chosen.any() else other.report)
+
+
+def may_stop_short(options: Mapping[str, Any]) -> bool:
+    """Whether the user limits the search. Then no second search may follow, nor a verdict."""
+    return "max_iter" in options or "callback" in options
 
 
 def gradient_where(potential: Potential, x: Array, usable: Array) -> Array:
     return potential.gradient(stand_in(x, usable)) if usable.any() else np.full(x.shape, np.nan)
 
 
+def finite_part(x: Array) -> Array:
+    return np.where(np.isfinite(x), x, 0)
+
+
 def finite_size(x: Array) -> Array:
-    return np.where(np.isfinite(x), np.abs(x), 0)
+    return np.abs(finite_part(x))
 
 
 def misses(normals: Array, values: Array, x: Array, before: Array) -> Array:
@@ -69,12 +80,8 @@ class Along:
     """
 
     def __init__(self, potential: Potential, origin: Array, directions: Array, pull: Array) -> None:
-        self.potential, self.origin, self.directions, self.pull = (
-            potential,
-            origin,
-            directions,
-            pull,
-        )
+        self.potential, self.origin = potential, origin
+        self.directions, self.pull = directions, pull
         batches = {
             "the points": origin.shape[:-1],
             "the set": np.broadcast_shapes(directions.shape[:-2], pull.shape[:-1]),
@@ -86,25 +93,19 @@ class Along:
         return self.origin + (u[..., None, :] @ self.directions)[..., 0, :]
 
     def _terms(self, u: Array) -> Array:
-        return (
-            finite_size(self.origin)
-            + (np.abs(u)[..., None, :] @ np.abs(self.directions))[..., 0, :]
-        )
+        moves = np.abs(u)[..., None, :] @ np.abs(self.directions)
+        return finite_size(self.origin) + moves[..., 0, :]
 
     def value(self, u: Array) -> tuple[Array, Array]:
         height = where_inside(self.potential, self.potential.value, self.point(u))
         value = height - np.vecdot(self.pull, u)
-        return np.where(np.isnan(value), np.inf, value), np.abs(height) + np.abs(self.pull * u).sum(
-            -1
-        )
+        size = np.abs(height) + np.abs(self.pull * u).sum(axis=-1)
+        return np.where(np.isnan(value), np.inf, value), size
 
     def expand(self, u: Array) -> Local:
         x = stand_in(self.point(u), self.usable)
         slope, bent = self.potential.gradient(x), _metric_along(self.potential, x, self.directions)
-        terms, bent = (
-            times(self.directions, slope[..., None, :]),
-            np.nan_to_num(bent, posinf=0, neginf=0),
-        )
+        terms, bent = times(self.directions, slope[..., None, :]), finite_part(bent)
         noise = 4 * EPS * np.vecdot(np.abs(bent), self._terms(u)[..., None, :])
         size = np.abs(terms).sum(-1) + np.abs(self.pull)
         return Local(terms.sum(-1) - self.pull, size, [bent @ self.directions.mT], noise)
@@ -112,7 +113,7 @@ class Along:
     def solve(self, **options: Unpack[Options]) -> tuple[Array, Minimum]:
         """The point. Where it is a small difference of large terms, search on from there."""
         first = best = descend(self, self.start, **options)
-        for _ in range(0 if options.keys() - {"progress"} else 25):
+        for _ in range(0 if may_stop_short(options) else 25):
             point = self.point(best.u)
             cancels = (self._terms(best.u) > 1e3 * np.abs(point)) & (point != self.origin)
             if not (cancels & self.usable[..., None]).any():
@@ -206,7 +207,7 @@ class OnModel:
         here, lever = (self.potential.gradient(point), tangents) if self.is_own else (point, bent)
         gradient = dot(lever, minus(here, self.y)[..., None, :])
         size = dot(np.abs(lever), (finite_size(here) + finite_size(self.y))[..., None, :])
-        fisher = np.nan_to_num(bent, posinf=0, neginf=0) @ tangents.mT
+        fisher = finite_part(bent) @ tangents.mT
         noise = 16 * EPS * np.vecdot(np.abs(fisher), (np.abs(u) + steps)[..., None, :])
         return Local(np.where(allowed[..., None], gradient, np.nan), size, [fisher], noise)
 

@@ -5,24 +5,21 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.special import expit, wrightomega
 
-from infogeo._arithmetic import dot, times
+from infogeo._arithmetic import dot
 from infogeo._checks import Array, first_true
 from infogeo._iteration import Options, Step, iterate
 from infogeo.divergences.functions import jeffreys_divergence, jensen_shannon_divergence
 from infogeo.log_sum_exp import log_softmax, logsumexp
+from infogeo.projections._weights import weighted_mean
 
 Found = tuple[Array, Array, dict[str, Any]]  # the centroid, its mean divergence, and a report
 
 _TOLERANCE = 1e-13
 
 
-def _mean(values: Array, shares: Array) -> Array:
-    return times(shares[..., None], values).sum(axis=-2)
-
-
 def jeffreys(p: Array, shares: Array, **options: Unpack[Options]) -> Found:
     """c = arithmetic/W(e arithmetic/geometric exp(λ)), with λ such that it sums to 1."""
-    arithmetic, log_geometric = _mean(p, shares), _mean(np.log(p), shares)
+    arithmetic, log_geometric = weighted_mean(p, shares), weighted_mean(np.log(p), shares)
     torn = (arithmetic > 0) & (log_geometric == -np.inf)
     if torn.any():
         raise ValueError(
@@ -54,7 +51,7 @@ def jeffreys(p: Array, shares: Array, **options: Unpack[Options]) -> Found:
 
 def jensen_shannon(p: Array, shares: Array, **options: Unpack[Options]) -> Found:
     """Newton's method in log c, on mean(log(1 + p/c)) = λ for every entry that any point has."""
-    log_p, start = np.log(p), np.log(_mean(p, shares))
+    log_p, start = np.log(p), np.log(weighted_mean(p, shares))
     present = start > -np.inf
 
     def least(logs: Array) -> Array:
@@ -62,7 +59,10 @@ def jensen_shannon(p: Array, shares: Array, **options: Unpack[Options]) -> Found
 
     def step(logs: Array) -> Step[Array]:
         gaps = log_p - np.where(present, logs, 0)[..., None, :]
-        height, slope = _mean(np.logaddexp(0, gaps), shares), _mean(expit(gaps), shares)
+        height, slope = (
+            weighted_mean(np.logaddexp(0, gaps), shares),
+            weighted_mean(expit(gaps), shares),
+        )
         pull = np.where(present, np.exp(logs) / slope, 0)
         level = np.vecdot(pull, height)[..., None] / pull.sum(axis=-1, keepdims=True)
         move = np.where(present, np.maximum((height - level) / slope, -1e300), 0)

@@ -17,7 +17,7 @@ from infogeo.manifolds.potential import Potential
 from infogeo.projections._space import Side
 from infogeo.projections.bregman import Projection, find_foot, project, report_of
 from infogeo.projections.intersection import Intersection
-from infogeo.projections.sets import Affine, Curved, Set, _Flat
+from infogeo.projections.sets import Affine, Curved, FlatSet, Set
 
 
 def _power_gap(log: Array, power: float) -> Array:
@@ -73,7 +73,7 @@ def _on_simplex(onto: Set) -> Set:
     if isinstance(onto, Curved):
         SIMPLEX.check(onto._point(onto.start), "The model at start")
         return onto
-    if isinstance(onto, _Flat) and onto.normals.ndim == 2:
+    if isinstance(onto, FlatSet) and onto.normals.ndim == 2:
         values = np.concatenate([onto.values, np.ones((*onto.values.shape[:-1], 1))], axis=-1)
         return Affine(np.vstack([onto.normals, np.ones(onto.dim)]), values, "masses")
     return Intersection(onto, Affine(np.ones(onto.dim), 1, "masses"))
@@ -107,7 +107,7 @@ def alpha_projection(
     --------
     >>> mean_of_one = ig.projections.Affine([0, 1, 2], 1, "masses")
     >>> found = ig.projections.alpha_projection([0.5, 0.3, 0.2], mean_of_one, -1, simplex=True)
-    >>> found.foot.round(8)
+    >>> found.point.round(8)
     array([0.35, 0.3 , 0.35])
     """
     given, divergence = as_real(p, "p"), AlphaDivergence(alpha, convention)
@@ -121,9 +121,9 @@ def alpha_projection(
             raise ValueError("On the simplex, the set must be in the coordinates 'masses'.")
         M = AlphaMeasures(masses.shape[-1], alpha, convention)
         found = project(M.from_measure(masses), onto, argument="second", manifold=M, **options)
-        foot = M.to_measure(found.foot)
+        foot = M.to_measure(found.point)
         return replace(
-            found, foot=foot.astype(dtype), divergence=dtype(divergence(masses, foot, axis=-1))
+            found, point=foot.astype(dtype), divergence=dtype(divergence(masses, foot, axis=-1))
         )
 
     a = alpha_powers(alpha, convention)[0]
@@ -131,7 +131,7 @@ def alpha_projection(
     within = _on_simplex(onto) if simplex and isinstance(onto, Set) else onto
     best = find_foot(side, np.zeros(masses.shape), within, **options)
     return Projection(
-        foot=best.x.astype(dtype),
+        point=best.x.astype(dtype),
         divergence=dtype(divergence(masses, best.x, axis=-1)),
         parameters=best.parameters,
         **report_of(best),

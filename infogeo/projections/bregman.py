@@ -8,7 +8,7 @@ import numpy as np
 from infogeo._checks import Argument, Array, Result, entry, first_true, refuse_unless
 from infogeo._iteration import Options, Report, check_options, warn
 from infogeo.manifolds.base import BregmanManifold
-from infogeo.projections._feet import Foot
+from infogeo.projections._feet import Foot, may_stop_short
 from infogeo.projections._space import Points, Side
 from infogeo.projections.sets import Set
 
@@ -22,8 +22,8 @@ class Projection(Report):
     the last sweep.
     """
 
-    #: In the form in which the points were given.
-    foot: Any
+    #: The foot, in the form in which the points were given.
+    point: Any
     divergence: Result
     #: Those of the foot, on a `Curved` model.
     parameters: Array | None = None
@@ -47,7 +47,7 @@ def find_foot(side: Side, y: Array, onto: Set, **options: Unpack[Options]) -> Fo
         return foot
     place = first_true(~foot.found)
     which = f" for {entry('point', place)}" if place else ""
-    hopeless = onto._is_convex_for(side) and not options.keys() - {"progress"}
+    hopeless = onto._is_convex_for(side) and not may_stop_short(options)
     if hopeless or not np.isfinite(foot.residual).all():
         raise ValueError(
             f"No foot was found{which}: the set misses the manifold, or is at an infinite "
@@ -72,7 +72,7 @@ def _project(
     divergence = points.divergence_from(theta, argument)
     refuse_unless(divergence < np.inf, divergence, "The least divergence from the set", "be finite")
     return Projection(
-        foot=points.like(theta),
+        point=points.like(theta),
         divergence=points.number(divergence),
         parameters=foot.parameters,
         **report_of(foot),
@@ -101,7 +101,7 @@ def project(
     --------
     >>> plane = ig.manifolds.Euclidean(2)
     >>> below = ig.projections.HalfSpace([1, 1], 1, "natural")
-    >>> ig.projections.project([[3, 0], [0, 0]], below, argument="first", manifold=plane).foot
+    >>> ig.projections.project([[3, 0], [0, 0]], below, argument="first", manifold=plane).point
     array([[ 2., -1.],
            [ 0.,  0.]])
     """

@@ -11,9 +11,6 @@ from infogeo._checks import (
     Argument,
     Array,
     Result,
-    as_real,
-    batch_shape,
-    broadcast_batches,
     check_choice,
     real_parameter,
     refuse_unless,
@@ -24,7 +21,6 @@ from infogeo._labels import match_labels
 from infogeo._matrices import symmetrized
 from infogeo.families.categorical import Categorical
 from infogeo.families.distribution import Distribution
-from infogeo.families.domains import NON_NEGATIVE
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.mixture import as_member, is_list_of_members
 from infogeo.manifolds._domain import where_inside
@@ -32,6 +28,7 @@ from infogeo.manifolds.base import BregmanManifold, Flat
 from infogeo.manifolds.potential import Potential
 from infogeo.projections import _histograms
 from infogeo.projections._space import Points, recentred
+from infogeo.projections._weights import read_shares, weighted_mean
 
 Kind = Literal["bregman", "kl", "jeffreys", "jensen", "jensen_shannon"]
 
@@ -46,25 +43,6 @@ class Centroid(Report):
     point: Any
     #: The weighted mean of its divergences to the points.
     divergence: Result
-
-
-def _shares(weights: ArrayLike | None, shape: tuple[int, ...]) -> Array:
-    if not shape or not shape[-1]:
-        raise ValueError("points must have at least one point along its last batch axis.")
-    given = (
-        np.ones(shape[-1]) if weights is None else np.asarray(as_real(weights, "weights"), float)
-    )
-    batch = broadcast_batches(
-        {"points": shape[:-1], "weights": batch_shape(given, "weights", shape[-1:])}
-    )
-    NON_NEGATIVE.check(given, "weights")
-    refuse_unless(given.any(axis=-1), given, "weights", "have a positive sum")
-    given = given / given.max(axis=-1, keepdims=True)
-    return np.broadcast_to(given / given.sum(axis=-1, keepdims=True), batch + shape[-1:])
-
-
-def _mean(x: Array, shares: Array) -> Array:
-    return dot(shares[..., None, :], x.mT)
 
 
 def _pooled(members: Any, shares: Array, argument: Argument) -> Any:
@@ -93,7 +71,7 @@ def _pooled(members: Any, shares: Array, argument: Argument) -> Any:
 def _sided(points: Points, shares: Array, argument: Argument) -> Array:
     """θ of the mean in the coordinates of the free argument's divergence."""
     side = points.side(argument)
-    mean = _mean(points.dual(side), shares)
+    mean = weighted_mean(points.dual(side), shares)
     return np.asarray(points.manifold.to_natural(mean)) if side.is_natural else mean
 
 
@@ -112,17 +90,11 @@ class _Jeffreys:
         return value, 100 * value
 
     def expand(self, u: Array) -> Local:
-        slope, metric, away = (
-            self.potential.gradient(u),
-            self.potential.hessian(u),
-            u - self.from_theta,
-        )
+        slope, metric = self.potential.gradient(u), self.potential.hessian(u)
+        away = u - self.from_theta
         gradient = slope - self.eta + np.vecdot(metric, away[..., None, :])
-        size = (
-            np.abs(slope)
-            + np.abs(self.eta)
-            + np.vecdot(np.abs(metric), (np.abs(u) + np.abs(away))[..., None, :])
-        )
+        size = np.vecdot(np.abs(metric), (np.abs(u) + np.abs(away))[..., None, :])
+        size += np.abs(slope) + np.abs(self.eta)
         third = (metric - self.potential.hessian(u - 1e-4 * away)) * 1e4
         return Local(gradient, size, [symmetrized(2 * metric + third), 2 * metric])
 
@@ -132,7 +104,10 @@ def _jeffreys(points: Points, shares: Array, **options: Unpack[Options]) -> Cent
     usable = np.isfinite(points.theta).all(-1) & np.isfinite(points.eta).all(-1) | (shares == 0)
     each = np.broadcast_to(points.theta, (*usable.shape, M.dim))
     refuse_unless(usable, each, "points", "be off the manifold's edge, or have no weight")
-    ends = np.asarray(M.to_natural(_mean(points.eta, shares))), _mean(points.theta, shares)
+    ends = (
+        np.asarray(M.to_natural(weighted_mean(points.eta, shares))),
+        weighted_mean(points.theta, shares),
+    )
     theta, residual, found, report = descend(
         _Jeffreys(M.primal, *ends), np.mean(ends, axis=0), **options
     )
@@ -154,9 +129,13 @@ def _jensen(
     def step(centre: Array) -> Step[Array]:
         gaps = M.jensen_divergence(x, centre[..., None, :], skew)
         slopes = M.primal.gradient(between(x, centre[..., None, :], np.array(skew)))
-        return Step(np.asarray(M.to_natural(_mean(slopes, shares))), dot(shares, gaps).sum())
+        return Step(
+            np.asarray(M.to_natural(weighted_mean(slopes, shares))), dot(shares, gaps).sum()
+        )
 
-    run = iterate(step, _mean(x, shares), name="centroid", tol=1e-11, chart=ARRAYS, **options)
+    run = iterate(
+        step, weighted_mean(x, shares), name="centroid", tol=1e-11, chart=ARRAYS, **options
+    )
     theta = run.after if is_natural else np.asarray(M.to_expectation(run.after))
     divergence = dot(shares, M.jensen_divergence(x, run.after[..., None, :], skew))
     return Centroid(point=points.like(theta), divergence=points.number(divergence), **run.report)
@@ -205,7 +184,7 @@ def centroid(
     moved_back: Any
     given, moved_back = (given, lambda point: point) if by_outcome else recentred(given)
     located = Points(given, manifold, "points")
-    shares, members = _shares(weights, located.theta.shape[:-1]), located.members
+    shares, members = read_shares(weights, located.theta.shape[:-1], "points"), located.members
 
     if isinstance(members, Categorical) and divergence in ("jeffreys", "jensen_shannon"):
         solve = _histograms.jeffreys if divergence == "jeffreys" else _histograms.jensen_shannon

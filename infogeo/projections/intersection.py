@@ -13,9 +13,9 @@ from infogeo._iteration import ARRAYS, Options, Step, iterate
 from infogeo._labels import match_labels
 from infogeo.families.exponential import joined
 from infogeo.manifolds.potential import EPS
-from infogeo.projections._feet import Bounded, Foot, misses
+from infogeo.projections._feet import Bounded, Foot, finite_size, may_stop_short, misses
 from infogeo.projections._space import Side
-from infogeo.projections.sets import HalfSpace, Set, _Flat, unmoved
+from infogeo.projections.sets import FlatSet, HalfSpace, Set, unmoved
 
 _TOLERANCE = 1e-11
 
@@ -57,8 +57,8 @@ class Intersection(Set):
         if not found.all():
             raise _empty(found)
         y = np.broadcast_to(y, (*found.shape, self.dim))
-        is_polyhedron = all(isinstance(each, _Flat | HalfSpace) for each in self.sets)
-        if not is_polyhedron or options.keys() - {"progress"}:
+        is_polyhedron = all(isinstance(each, FlatSet | HalfSpace) for each in self.sets)
+        if not is_polyhedron or may_stop_short(options):
             return self._by_dykstra(side, y, **options)
         # Dykstra's sweeps crawl where faces are nearly parallel, and never prove a set empty.
         with suppress(ValueError):
@@ -119,7 +119,7 @@ class _Dykstra:
     def __init__(self, sets: list[Set], side: Side, y: Array) -> None:
         self.sets, self.side, self.y = sets, side, y
         self.start = unmoved(side, y)
-        self.is_flat = np.array([isinstance(each, _Flat) for each in sets])
+        self.is_flat = np.array([isinstance(each, FlatSet) for each in sets])
 
     def sweep(self, before: Array) -> Step[Array]:
         first = foot = unmoved(self.side, self.y - before.sum(axis=0))
@@ -137,7 +137,7 @@ class _Dykstra:
         # The square of the moves is a symmetrised divergence, as is that of the whole way.
         moved = np.sum(moves, axis=0)
         whole = np.abs(dot(minus(self.y, foot.y), minus(self.start.x, foot.x)))
-        rounding = dot(np.abs(foot.x), np.where(np.isfinite(foot.y), np.abs(foot.y), 0))
+        rounding = dot(np.abs(foot.x), finite_size(foot.y))
         self.foot = foot
         self.residual = np.where(
             moved == 0, 0, np.sqrt(moved / (np.nan_to_num(whole, posinf=0) + rounding))

@@ -23,18 +23,17 @@ from infogeo._descent import descend
 from infogeo._iteration import Options
 from infogeo._labels import match_labels
 from infogeo._matrices import diagonal
-from infogeo.families.domains import REAL
+from infogeo.families.domains import finite_array
 from infogeo.families.fields import frozen
 from infogeo.manifolds._domain import inside, where_inside
-from infogeo.projections._feet import Along, Foot, OnModel, gradient_where, misses
+from infogeo.projections._feet import Along, Foot, OnModel, gradient_where, may_stop_short, misses
 from infogeo.projections._space import Coordinates, Side
 
 _MOST_DENSE = 2000  # coordinates, for which a basis of the whole space is affordable
 
 
 def _finite(given: ArrayLike, name: str, axes: int, may_be_empty: bool = False) -> Array:
-    array = frozen(as_real(given, name))
-    REAL.check(array, name)
+    array = frozen(finite_array(given, name))
     if not may_be_empty and array.shape[-1:] == (0,):
         raise ValueError(f"{name} has shape {array.shape}, which holds no coordinates.")
     return array[(None,) * (axes - array.ndim)]
@@ -85,11 +84,16 @@ class Set(ABC):
         """The foot from y. `near` differs from y by a normal of the set, and is on the manifold."""
 
 
-class _Flat(Set):
+class FlatSet(Set):
+    """Both normals @ x == values and x == origin + u @ directions."""
+
     normals: Array
     values: Array
     origin: Array
     directions: Array
+
+    def _miss(self, x: Array, before: Array) -> Array:
+        return np.abs(misses(self.normals, self.values, x, before)).max(axis=-1, initial=0)
 
     def _by_multipliers(self, side: Side, y: Array, **options: Unpack[Options]) -> Foot:
         """The geodesic is exactly normal to the set. Its end is on it, as far as y can tell."""
@@ -99,7 +103,7 @@ class _Flat(Set):
             gradient_where(side.other, each, problem.usable)
             for each in (moved, np.broadcast_to(y, moved.shape))
         )
-        residual = np.max(np.abs(misses(self.normals, self.values, x, before)), axis=-1, initial=0)
+        residual = self._miss(x, before)
         residual = np.where(problem.usable & (residual < np.inf), residual, np.inf)
         noisy = best.found & (best.residual > 1e-12)  # a numerical potential
         return Foot(
@@ -123,7 +127,7 @@ class _Flat(Set):
             if within.found.all() or self.dim > _MOST_DENSE:
                 return within
         foot = self._by_multipliers(side, near, **options)
-        cut_short = options.keys() - {"progress"} and np.isfinite(foot.residual).all()
+        cut_short = may_stop_short(options) and np.isfinite(foot.residual).all()
         if (foot.residual < 1e-13).all() or self.dim > _MOST_DENSE or cut_short:
             return foot
         miss = self.values - np.vecdot(self.normals, foot.x[..., None, :])
@@ -131,9 +135,7 @@ class _Flat(Set):
         usable = np.isfinite(where_inside(side.own, side.own.value, rough))[..., None]
         for origin in np.where(usable, rough, self.origin), self.origin:
             within = self._from_within(side, near, origin, **options)
-            off = np.abs(misses(self.normals, self.values, within.x, origin)).max(
-                axis=-1, initial=0
-            )
+            off = self._miss(within.x, origin)
             foot = foot.where(~(within.found & (off < 1e-10)) | (foot.residual < 1e-13), within)
             if foot.found.all():
                 break
@@ -161,7 +163,7 @@ class _Flat(Set):
         )
 
 
-class Affine(_Flat):
+class Affine(FlatSet):
     """The points whose coordinates satisfy ``matrix @ coordinates == values``.
 
     `values` may be a batch. Constraints may be redundant, if they agree.
@@ -169,7 +171,7 @@ class Affine(_Flat):
     Examples
     --------
     >>> unit_mean = ig.projections.Affine([[0, 1]], [1], "expectation")
-    >>> ig.projections.e_projection(ig.families.Gamma(shape=3, rate=1), unit_mean).foot
+    >>> ig.projections.e_projection(ig.families.Gamma(shape=3, rate=1), unit_mean).point
     Gamma(shape=3., rate=3.)
     """
 
@@ -187,12 +189,8 @@ class Affine(_Flat):
         if self.normals.shape != normals.shape:
             columns = np.maximum(np.abs(normals).max(axis=0), 1e-300)
             shares = np.linalg.lstsq((self.normals / columns).T, (normals / columns).T)[0]
-            slack = (
-                1e-9
-                * np.abs(self.values)
-                @ (np.abs(shares) + 1e-5 * np.abs(shares).max(0, initial=0))
-            )
-            agree = np.abs(self.values @ shares - targets) <= slack
+            sizes = np.abs(shares) + 1e-5 * np.abs(shares).max(axis=0, initial=0)
+            agree = np.abs(self.values @ shares - targets) <= 1e-9 * np.abs(self.values) @ sizes
             refuse_unless(
                 agree, targets, "values", "agree with the other constraints, which imply it"
             )
@@ -206,14 +204,14 @@ class Affine(_Flat):
         return _complement(self.normals)
 
 
-class Span(_Flat):
+class Span(FlatSet):
     """The points whose coordinates are ``origin + u @ directions``, for any u.
 
     Examples
     --------
     >>> independent = ig.projections.Span([0, 0, 0], [[1, 0, 1], [0, 1, 1]], "natural")
     >>> table = ig.families.Categorical(probabilities=[0.5, 0, 0.25, 0.25])
-    >>> ig.projections.m_projection(table, independent).foot
+    >>> ig.projections.m_projection(table, independent).point
     Categorical(probabilities=[0.375, 0.125, 0.375, 0.125])
     """
 
@@ -262,7 +260,7 @@ class HalfSpace(Set):
             dot(self.normal, itself.x if side.is_own(self.coordinates) else y) <= self.bound
         )
         if within.all():
-            return itself.where(within, itself)
+            return itself.where(within, itself)  # broadcast against a batch of sets
         return self.boundary._project(side, y, near, **options).where(~within, itself)
 
 
