@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from catalogue import ALL, EXPONENTIAL, definite, over
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import infogeo as ig
 from infogeo import families as f
@@ -89,12 +89,65 @@ def test_the_exponential_undoes_the_logarithm(make, rng):
 
 
 @pytest.mark.parametrize(
-    "name", ["InverseGaussian", "Categorical", "MultivariateNormal", "Poisson"]
+    "name",
+    ["InverseGaussian", "Categorical", "MultivariateNormal", "Poisson", "Gamma", "Dirichlet"],
 )
 @np.errstate(all="ignore")
 def test_the_general_solver_agrees_with_the_special_ones(name, rng):
     p, q = ALL[name](rng, (20,)), ALL[name](rng, (20,))
     assert_allclose(ChainPaths(p, q).lengths(), fr.distance(p, q), rtol=1e-7)
+
+
+def gamma_geometry(x, v):
+    """The metric, and the third derivative of the cumulant along v, in (shape, -rate)."""
+    (a, b), (da, db) = x, v
+    metric = [[special.polygamma(1, a), -1 / b], [-1 / b, a / b**2]]
+    skew = [special.polygamma(2, a) * da**2 + (db / b) ** 2, 2 * db / b**2 * (da - a * db / b)]
+    return np.array(metric), np.array(skew)
+
+
+def dirichlet_geometry(a, v):
+    metric = np.diag(special.polygamma(1, a)) - special.polygamma(1, a.sum())
+    return metric, special.polygamma(2, a) * v**2 - special.polygamma(2, a.sum()) * v.sum() ** 2
+
+
+@pytest.mark.parametrize(
+    ("geometry", "kind", "shift", "start", "v"),
+    [
+        (gamma_geometry, f.Gamma, [1, 0], [30, -0.2], [4, 0.15]),
+        (gamma_geometry, f.Gamma, [1, 0], [0.05, -3], [0.2, -9]),
+        (dirichlet_geometry, f.Dirichlet, 1, [25, 0.5], [-20, 2]),
+        (dirichlet_geometry, f.Dirichlet, 1, [0.1, 3, 8, 1], [0.3, -6, 5, 2]),
+    ],
+)
+def test_paths_end_where_scipy_integrates_them_to(geometry, kind, shift, start, v):
+    def rates(_, state):
+        x, v = np.split(state, 2)
+        return np.append(v, -np.linalg.solve(*geometry(x, v)) / 2)
+
+    found = integrate.solve_ivp(rates, (0, 1), start + v, "DOP853", [0, 0.4, 1], rtol=1e-13, atol=0)
+    p, between, q = kind.from_natural(found.y[: len(v)].T - shift)
+    metric, _ = geometry(np.array(start), np.array(v))
+    assert_allclose(fr.distance(p, q), np.sqrt(v @ metric @ v), rtol=1e-11)
+    assert_allclose(fr.geodesic(p, q, 0.4).natural + shift, between.natural + shift, rtol=1e-8)
+    assert_allclose(fr.log_map(p, q), v, rtol=1e-7)
+
+
+def test_a_sharp_path_among_smooth_ones():
+    p, q = f.Beta(a=[[2, 5e5, 3], [5, 4e7, 1]], b=[[5, 4e8, 1], [2, 5e5, 9]])
+    lengths, v = fr.distance(p, q), fr.log_map(p, q)
+    assert_allclose(lengths, list(map(fr.distance, p, q)), rtol=1e-12)
+    assert_allclose(
+        fr.distance(p, fr.geodesic(p, q, [[0.3], [0.6]])) / lengths, [[0.3] * 3, [0.6] * 3], 1e-6
+    )
+    assert_allclose(np.einsum("ni,nij,nj->n", v, p.fisher_information(), v), lengths**2, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["Gamma", "Dirichlet"])
+def test_near_members_keep_their_digits(name, rng):
+    p = ALL[name](rng, (5,))
+    q = type(p).from_natural(p.natural * (1 + 1e-7 * rng.normal(size=p.natural.shape)))
+    assert_allclose(fr.distance(p, q) ** 2, p.jeffreys_divergence(q), rtol=1e-11)
 
 
 def test_pairs_with_a_narrow_valley_between_them():

@@ -7,9 +7,11 @@ import numpy as np
 from infogeo import families as f
 from infogeo._checks import Array
 from infogeo.families.transformed import Transformed
-from infogeo.fisher_rao import _paths
+from infogeo.fisher_rao import _hyperbolic, _paths
 from infogeo.fisher_rao._chains import ChainPaths
 from infogeo.fisher_rao._charts import dimension
+from infogeo.fisher_rao._dirichlet import DirichletPaths
+from infogeo.fisher_rao._gamma import GammaPaths
 from infogeo.fisher_rao._lift import NormalPaths
 from infogeo.fisher_rao._paths import Paths
 
@@ -31,7 +33,8 @@ def cost_of_a_path(blank: Any) -> int:
         return sum(map(cost_of_a_path, blank._factors))
     if kind is _Power:
         return blank.dim * cost_of_a_path(blank._copies)
-    return {ChainPaths: 64 * dim**2, NormalPaths: 2 * dim**2}.get(kind, dim)
+    matrices = {ChainPaths: 64, DirichletPaths: 128, GammaPaths: 32, NormalPaths: 2}
+    return matrices[kind] * dim**2 if kind in matrices else dim
 
 
 class _Borrowed(Paths):
@@ -91,9 +94,11 @@ _KINDS: dict[type, Any] = {
     f.Binomial: _paths.BinomialPaths,
     f.Categorical: _paths.SpherePaths,
     f.Multinomial: _paths.SpherePaths,
-    f.IsotropicNormal: _paths.IsotropicPaths,
-    f.InverseGaussian: _paths.InverseGaussianPaths,
-    f.Cauchy: _paths.CauchyPaths,
+    f.IsotropicNormal: _hyperbolic.IsotropicPaths,
+    f.InverseGaussian: _hyperbolic.InverseGaussianPaths,
+    f.Cauchy: _hyperbolic.CauchyPaths,
+    f.Dirichlet: DirichletPaths,
+    f.Gamma: GammaPaths,
     f.MultivariateNormal: NormalPaths,
     f.Independent: _Product,
     f.Repeated: _Power,
