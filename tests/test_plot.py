@@ -108,15 +108,23 @@ def test_geodesics_reach_edges_and_pair_up(ax):
     assert_allclose(probabilities(xy[[gap - 1, -1]]), np.eye(3)[:2], atol=1e-15)
 
 
-@pytest.mark.parametrize("alpha", [0, 0.5, -0.5])
-def test_geodesics_of_normals_are_parabolas(ax, alpha):
+@pytest.mark.parametrize("alpha", [0, 0.5, -0.5, -3])
+@pytest.mark.parametrize("ends", [NORMALS[:2], [[0, 1], [100, 0.01]]], ids=["near", "far"])
+def test_geodesics_of_normals_are_parabolas(ax, alpha, ends):
     """The variance is a parabola in the mean, whose leading term is -(1 - alpha)/2."""
-    plot.geodesic(*normals(NORMALS[:2]), alpha=alpha, ax=ax)
+    plot.geodesic(*normals(np.array(ends)), alpha=alpha, ax=ax)
     path = vertices(ax.lines[0])
-    assert_allclose(path[[0, -1]], NORMALS[:2], atol=1e-5)
+    assert_allclose(path[[0, -1]], ends, atol=1e-10)
     fit = np.polynomial.Polynomial.fit(*path.T, 2)
-    assert_allclose(fit(path[:, 0]), path[:, 1], atol=1e-5)
-    assert fit.convert().coef[2] == pytest.approx(-(1 - alpha) / 2, abs=1e-5)
+    assert_allclose(fit(path[:, 0]), path[:, 1], atol=1e-6 * path[:, 1].max())
+    assert fit.convert().coef[2] == pytest.approx(-(1 - alpha) / 2, rel=1e-6)
+
+
+def test_a_geodesic_of_normals_is_refused_only_if_its_parabola_leaves_them(ax):
+    plot.geodesic(*f.Normal(mean=[-0.99, 0.99], variance=1), alpha=3, ax=ax)
+    assert vertices(ax.lines[0])[:, 1].min() == pytest.approx(1 - 0.99**2, abs=1e-3)
+    with pytest.raises(ValueError, match="may leave the space"):
+        plot.geodesic(*f.Normal(mean=[-1.01, 1.01], variance=1), alpha=3, ax=ax)
 
 
 def test_geodesics_of_cauchy_are_semicircles(ax):
@@ -130,7 +138,7 @@ def test_geodesics_on_a_manifold(ax):
     for kind, flat in ("m", np.array), ("e", np.log), ("expectation", np.log):
         assert_straight(flat(vertices(plot.geodesic([1, 4], [3, 1], kind, ax=ax).lines[-1])))
     roots = np.sqrt(vertices(plot.geodesic([1, 4], [9, 1], ax=ax).lines[-1]))
-    assert_allclose(roots @ [1, 2], 5, atol=1e-5)
+    assert_allclose(roots @ [1, 2], 5, atol=1e-7)
 
 
 @ARGUMENTS

@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.interpolate import BarycentricInterpolator
 
 from infogeo import fisher_rao
 from infogeo._checks import check_choice, real_parameter
+from infogeo.fisher_rao._alpha import alpha_path
 from infogeo.manifolds import AlphaMeasures
 from infogeo.plot._canvas import Canvas, Curve
-from infogeo.plot._chart import Chart, are_members, is_searched
+from infogeo.plot._chart import Chart, are_members
 from infogeo.plot._flat import segment
 
 Kind = Literal["fisher_rao", "e", "m", "natural", "expectation"]
@@ -35,21 +35,12 @@ def alpha_curve(chart: Chart, p: Any, q: Any, alpha: float) -> Curve:
         return lambda t: chart.locate(fisher_rao.geodesic(p, q, t))
     manifold = chart.manifold
     tilt = alpha if alpha == 0 or manifold._is_natural("e") else -alpha  # 1 is straight in θ
-    # Work in the coordinates in which the path is straighter, unless they are slow.
-    natural = tilt >= 0 or (tilt != -1 and is_searched(manifold.conjugate))
+    natural = tilt != -1
     [start], [end] = chart.flat(p, natural), chart.flat(q, natural)
     if abs(alpha) == 1 or (start == end).all():
         return segment(chart, start, end, natural)
-    metric = manifold.metric if natural else manifold.dual_metric
-    geometry = fisher_rao.Geometry._tilted(metric, tilt if natural else -tilt)
-    with np.errstate(all="ignore"):
-        velocity = geometry._aim(start, end)
-    # Each point costs an integration. A polynomial through a few is as accurate as the aim.
-    times = (1 + np.polynomial.chebyshev.chebpts2(33)) / 2
-    path = BarycentricInterpolator(
-        times, geometry.geodesic(start, times[:, None] * velocity), rng=0
-    )
-    return lambda t: chart.place(path(t), natural)
+    path = alpha_path(manifold.primal, start, end, tilt)
+    return lambda t: chart.place(path(t)[0], True)
 
 
 def geodesic(
