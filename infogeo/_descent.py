@@ -4,9 +4,9 @@ from typing import Any, NamedTuple, Protocol, Unpack
 
 import numpy as np
 
-from infogeo import _matrices
 from infogeo._checks import Array
 from infogeo._iteration import Options, Step, iterate
+from infogeo._legendre import solve
 
 _SETTLED = 1e-13
 _NOISY = 1e-7  # a residual this small that has stopped falling is the gradient's own noise
@@ -42,10 +42,7 @@ class Minimum(NamedTuple):
 def _newton_step(local: Local) -> tuple[Array, Array]:
     direction = np.full(local.gradient.shape, np.nan)
     for curvature in local.curvatures:
-        units = np.sqrt(np.maximum(np.abs(_matrices.diagonal(curvature)), 1e-300))
-        scaled = curvature / units[..., None] / units[..., None, :]
-        root = _matrices.cholesky(scaled + 1e-14 * np.eye(units.shape[-1]))
-        found = -_matrices.solve(root, (local.gradient / units)[..., None])[..., 0] / units
+        found = solve(curvature, -local.gradient, ridge=1e-14)
         direction = np.where(np.isfinite(direction).all(axis=-1, keepdims=True), direction, found)
     return direction, -np.vecdot(local.gradient, direction)
 

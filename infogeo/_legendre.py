@@ -8,13 +8,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from infogeo import _matrices
 from infogeo._checks import Array
 
 _EPS = np.finfo(np.float64).eps
 
 # Steps are measured in reaches. A reach is at most a fifth of the way to a singularity, so the
-# longest step cannot cross one, even where the formula is finite again on the other side.
-_LONGEST = 4
+# longest step cannot cross one, even where the formula is finite again on the other side. That of
+# x log(x) is a quarter, and a round number of them would end within rounding of the edge.
+_LONGEST = 3.7
 _CONVERGED = 1e-9
 _NOISY = 1e-4  # a step this short that has stopped shrinking is the gradient's noise
 _RECEDING = 1e8  # a step that has grown by this factor chases a point that does not exist
@@ -35,18 +37,15 @@ class Convex(Protocol):
     def expand(self, x: Array, most_reach: Array) -> Expansion: ...
 
 
-def solve(matrices: Array, vectors: Array, least: float = 0) -> Array:
-    """Solve symmetric systems, in any units.
+def solve(matrices: Array, vectors: Array, ridge: float = 0) -> Array:
+    """Solve symmetric systems, in any units. One that is not positive definite gives NaN.
 
-    One that has an eigenvalue of `least` or less, once its diagonal is 1, gives NaN.
+    The ridge is added once the diagonal is 1.
     """
-    units = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
+    units = np.sqrt(np.maximum(np.abs(_matrices.diagonal(matrices)), 1e-300, dtype=np.float64))
     scaled = matrices / units[..., None] / units[..., None, :]
-    usable = np.isfinite(scaled).all(axis=(-2, -1))[..., None, None]
-    values, bases = np.linalg.eigh(np.where(usable, scaled, 0))
-    parts = ((vectors / units)[..., None, :] @ bases)[..., 0, :]
-    parts = parts / np.where(values > least, values, np.nan)
-    return np.asarray((bases @ parts[..., None])[..., 0] / units)
+    roots = _matrices.cholesky(scaled + ridge * np.eye(units.shape[-1]))
+    return _matrices.solve(roots, (vectors / units)[..., None])[..., 0] / units
 
 
 def match_gradient(function: Convex, targets: Array, start: Array) -> Array:

@@ -73,6 +73,8 @@ def test_the_function_is_never_called_outside_its_domain():
 
     M = from_potential(entropy, dim=2, domain=lambda x: (x > 0).all(axis=-1), e_flat="expectation")
     assert_allclose(M.to_natural([[-9, 0], [2, 5]]), np.exp([[-9, 0], [2, 5]]), rtol=1e-6)
+    eta = np.random.default_rng(0).uniform(-9, 3, (200, 2))  # no step may end on the very edge
+    assert_allclose(M.to_natural(eta), np.exp(eta), rtol=1e-6)
     assert_allclose(M.geodesic([1, 1], [9, 4], 0.5, "e"), [3, 2], rtol=1e-8)
 
 

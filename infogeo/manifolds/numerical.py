@@ -72,7 +72,7 @@ class Given(Potential):
         else:
             candidates = np.tile(start, (self.dim + 1, 1))
         for x in candidates[np.isfinite(self.values(candidates))][:32, None]:
-            if np.isfinite(solve(self.expand(x).hessian, np.ones(self.dim), least=1e-7)).all():
+            if np.isfinite(solve(self.expand(x).hessian, np.ones(self.dim), ridge=-1e-7)).all():
                 return np.asarray(x[0])
         where = "at start" if start is not None else "at any point tried. Pass one as start"
         raise ValueError(f"F is not finite and strictly convex {where}.")
