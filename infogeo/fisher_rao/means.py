@@ -20,13 +20,13 @@ class FrechetMean(Report):
     """The residual is the length of the mean logarithm, over the root of the `variance`."""
 
     point: Any
-    #: The mean squared distance to the members.
+    #: The mean squared distance to the points.
     variance: float
 
 
 @np.errstate(all="ignore")
 def frechet_mean(
-    members: Any, weights: ArrayLike | None = None, *, tol: float = 1e-6, **options: Unpack[Options]
+    points: Any, weights: ArrayLike | None = None, *, tol: float = 1e-6, **options: Unpack[Options]
 ) -> FrechetMean:
     """The member with the least mean squared distance to a batch that lies along one axis.
 
@@ -35,12 +35,12 @@ def frechet_mean(
     >>> ig.fisher_rao.frechet_mean(ig.families.Exponential(rate=[1, 100])).point.rate.round(4)
     np.float64(10.0)
     """
-    check_members(members=members)
-    match_labels("...,...", members=members, weights=weights)
-    tol, shares = tolerance(tol, "tol"), read_shares(weights, members.batch_shape, "members")
+    check_members(points=points)
+    match_labels("...,...", points=points, weights=weights)
+    tol, shares = tolerance(tol, "tol"), read_shares(weights, points.batch_shape, "points")
     if shares.ndim != 1:
-        raise ValueError("members and weights must lie along one axis.")
-    wide, moved_back = recentred(members._wide[shares > 0])
+        raise ValueError("points and weights must lie along one axis.")
+    wide, moved_back = recentred(points._wide[shares > 0])
     shares = shares[shares > 0]
 
     def measure(point: Any) -> tuple[Any, float, Array, float]:
@@ -48,7 +48,7 @@ def frechet_mean(
         logs = np.where(free, velocities(point, wide), 0)
         metric = np.where(free & free[:, None], point._fisher(), 0)
         if not (np.isfinite(logs).all() and np.isfinite(metric).all()):
-            raise ValueError("members are so extreme that θ cannot hold their mean.")
+            raise ValueError("points are so extreme that θ cannot hold their mean.")
         pull = shares @ logs
         return point, shares @ np.sum(logs @ metric * logs, axis=1), pull, pull @ metric @ pull
 
@@ -74,7 +74,7 @@ def frechet_mean(
         means, totals = geodesic(means[first], means[second], totals[second] / sums)._wide, sums
     free = np.isfinite(coordinates(start := means[0]))
     if not members_at(start, coordinates(start))._validity():
-        raise ValueError("members all lie on an edge, or at an extreme, that θ cannot describe.")
+        raise ValueError("points all lie on an edge, or at an extreme, that θ cannot describe.")
     run = iterate(step, measure(start), name="frechet_mean", tol=tol, **options)
-    point = moved_back(run.after[0])._published(members._single)
+    point = moved_back(run.after[0])._published(points._single)
     return FrechetMean(point=point, variance=float(run.after[1]), **run.report)

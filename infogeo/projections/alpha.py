@@ -81,7 +81,7 @@ def _on_simplex(onto: Set) -> Set:
 
 @np.errstate(all="ignore")
 def alpha_projection(
-    p: ArrayLike,
+    point: ArrayLike,
     onto: Set,
     alpha: float,
     convention: Convention = "amari",
@@ -89,13 +89,13 @@ def alpha_projection(
     simplex: bool = False,
     **options: Unpack[Options],
 ) -> Projection:
-    """The q in a set with the least alpha-divergence D(p, q). On Amari's scale, -1 is KL(p‖q).
+    """The x in a set with the least alpha-divergence D(point, x). Amari's -1 is KL(point‖x).
 
-    With ``convention="nmf"``, 1 is. The alpha-geodesic from p meets the set at a right angle.
+    With ``convention="nmf"``, 1 is. The alpha-geodesic meets the set at a right angle.
 
     Parameters
     ----------
-    p : array_like
+    point : array_like
         Masses along the last axis.
     onto : Set
         In the coordinates "masses", or in those of `AlphaMeasures`. An affine set has a unique
@@ -110,12 +110,15 @@ def alpha_projection(
     >>> found.point.round(8)
     array([0.35, 0.3 , 0.35])
     """
-    given, divergence = as_real(p, "p"), AlphaDivergence(alpha, convention)
-    match_labels("...o,o", p=p, onto=onto)
+    given, divergence = as_real(point, "point"), AlphaDivergence(alpha, convention)
+    match_labels("...o,o", point=point, onto=onto)
     if not given.ndim:
-        raise ValueError("p must have its masses along a last axis.")
-    (SIMPLEX if simplex else NON_NEGATIVE).check(given, "p")
-    masses, dtype = given.astype(np.float64), np.float32 if gives_single((p, given)) else np.float64
+        raise ValueError("point must have its masses along a last axis.")
+    (SIMPLEX if simplex else NON_NEGATIVE).check(given, "point")
+    masses, dtype = (
+        given.astype(np.float64),
+        np.float32 if gives_single((point, given)) else np.float64,
+    )
     if getattr(onto, "coordinates", "masses") != "masses":
         if simplex:
             raise ValueError("On the simplex, the set must be in the coordinates 'masses'.")
