@@ -92,15 +92,16 @@ cdef int _sphere_cumulant(Tile* tile) except -1 nogil:
     return 0
 
 
-cdef int _sphere_beyond(Tile* tile) except -1 nogil:
+cdef int _sphere_peak(Tile* tile) except -1 nogil:
+    """The greatest log-density, from (concentration, the logarithm of the area)."""
     cdef BesselTable table
     read_bessel_table(tile, &table)
     cdef Tile t = tile[0]
     cdef Py_ssize_t i
     for i in range(t.n):
-        t.out[i] = cumulant(t.x[0][i], &table).beyond
+        t.out[i] = -t.x[1][i] - cumulant(t.x[0][i], &table).beyond
     return 0
 
 
 sphere_cumulant = kernel(_sphere_cumulant, "->5", 2)
-sphere_beyond = kernel(_sphere_beyond, "->", 7)
+sphere_peak = kernel(_sphere_peak, ",->", 7)

@@ -91,6 +91,10 @@ cdef inline real inverse_gamma_logpdf(real x, real shape, real scale, real rest)
     return -log_value(log) - deviance_from_log(shape, value, log, shape - value) - rest
 
 
+cdef inline real beta_rest(real a, real b) noexcept nogil:
+    return (stirling(a) + stirling(b)) - (stirling(a + b) + _log(a + b))
+
+
 cdef inline real beta_logpdf(real x, real a, real b, real rest) noexcept nogil:
     cdef real gap = a * (1 - x) - b * x
     return _gamma_logpdf(x, a, a + b, gap) + _gamma_logpdf(1 - x, b, a + b, -gap) - rest

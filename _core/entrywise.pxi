@@ -1,5 +1,7 @@
 # Formulas of a few numbers, as kernels.
 
+from libc.math cimport exp
+
 ctypedef real (*OfOne)(real) noexcept nogil
 ctypedef real (*OfTwo)(real, real) noexcept nogil
 ctypedef real (*OfThree)(real, real, real) noexcept nogil
@@ -55,12 +57,21 @@ cdef inline int each_datum(const Tile* tile, Density function) noexcept nogil:
     return 0
 
 
+cdef inline int64_t place_within(real x, Py_ssize_t size) noexcept nogil:
+    """The nearest index, from the lowest bits of a sum. AVX2 cannot convert to int64."""
+    cdef real offset = <real>bit(FRACTION_BITS)
+    return to_bits(smaller(larger(x, 0), size - 1) + offset) - to_bits(offset)
+
+
 cdef int _look_up(Tile* tile) except -1 nogil:
     """table[x + start]. A place outside the table gives one of its ends."""
     cdef Tile t = tile[0]
+    cdef int64_t[MOST_LANES] places  # apart, so that finding them vectorises
     cdef Py_ssize_t i
+    for i in range(t.n):
+        places[i] = place_within(t.x[0][i] + t.x[1][i], t.table_size)
     for i in range(t.n if t.table_size else 0):
-        t.out[i] = t.table[<Py_ssize_t>smaller(larger(t.x[0][i] + t.x[1][i], 0), t.table_size - 1)]
+        t.out[i] = t.table[places[i]]
     return 0
 
 
@@ -73,29 +84,89 @@ cdef int _look_up_log(Tile* tile) except -1 nogil:
     return 0
 
 
-cdef int _require(Tile* tile) except -1 nogil:
-    """Raise unless each x is from low to high and, where asked, a whole number >= 0."""
-    cdef real x, low = tile.x[1][0], high = tile.x[2][0]
-    cdef real rounding = <real>bit(FRACTION_BITS) * tile.x[3][0]
-    cdef word outside = 0
-    cdef bint is_whole
-    cdef Py_ssize_t i
-    for i in range(tile.n):
-        x = tile.x[0][i]
-        is_whole = (x >= rounding) | (x + rounding - rounding == x)
-        outside |= not ((x >= low) & (x <= high) & is_whole)
-    if outside:
-        with gil:
-            raise OutsideDomain
+def tally(ndarray x, Py_ssize_t outcomes):
+    """How often each outcome occurs. Any other value counts as the first or the last."""
+    cdef Layout layout
+    cdef Operand operand
+    require_shapes(outcomes > 0)
+    plan_layout(&layout, (x,), None)
+    describe_operand(&operand, x, &layout)
+    cdef ndarray result = np.zeros(outcomes, np.int64)
+    cdef int64_t* counts = <int64_t*>PyArray_DATA(result)
+    cdef real[MOST_LANES] buffer
+    cdef int64_t[MOST_LANES] places
+    cdef Py_ssize_t i, n, first = 0
+    with nogil:
+        while first < layout.outer * layout.reduced * layout.inner:
+            n = min(layout.outer * layout.reduced * layout.inner - first, MOST_LANES)
+            values = read(&operand, first, n, buffer)
+            for i in range(n):
+                places[i] = place_within(values[i], outcomes)
+            for i in range(n):
+                counts[places[i]] += 1
+            first += n
+    return result
+
+
+cdef int _poisson_entropy(Tile* tile) except -1 nogil:
+    """A sum over the counts; or, from a rate of 32, the table's series in 1/rate."""
+    cdef Tile t = tile[0]
+    cdef real[MOST_LANES] small, mass, inverse, series
+    cdef real count = 0, large, coefficient
+    cdef word pending = 1
+    cdef Py_ssize_t i, k
+    for i in range(t.n):
+        small[i] = t.x[0][i] if t.x[0][i] < 32 else 0
+        mass[i] = exp(-small[i])  # every mass inherits its error, and `decay` has more
+    for i in range(t.n):
+        t.out[i], inverse[i], series[i] = mass[i] * small[i], 1 / larger(t.x[0][i], 32), 0
+    while pending:
+        count, pending = count + 1, 0
+        for i in range(t.n):
+            mass[i] = mass[i] * small[i] / count if mass[i] > 1e-19 else 0
+            t.out[i] -= mass[i] * log_of(widened(larger(mass[i], 5e-324)))
+            pending |= mass[i] > 0
+    for k in range(t.table_size):
+        coefficient = t.table[k]
+        for i in range(t.n):
+            series[i] = (series[i] + coefficient) * inverse[i]
+    for i in range(t.n):
+        large = 0.5 * log_of(widened(t.x[0][i])) + (0.5 + wide.HALF_LOG_TWO_PI() - series[i])
+        t.out[i] = t.out[i] if t.x[0][i] < 32 else large
     return 0
 
 
 cdef inline real one_difference(real x, real y) noexcept nogil:
-    return x - y
+    """Equal infinities are no distance apart."""
+    return 0 if x == y else x - y
 
 
 cdef inline real one_squared_gap(real x, real y) noexcept nogil:
     return (x - y) * (x - y)
+
+
+cdef inline real one_scaled_gap(real x, real y, real scale) noexcept nogil:
+    return (x - y) * scale
+
+
+cdef inline real one_scaled_squared_gap(real x, real y, real scale) noexcept nogil:
+    return one_squared_gap(x, y) * scale
+
+
+cdef inline real one_inverse_gaussian_deviation(real x, real mean) noexcept nogil:
+    cdef real gap = (x - mean) / mean
+    return gap * gap / x
+
+
+cdef inline real one_box_cox_log(real x, real order) noexcept nogil:
+    """log(z), from x = (z**order - 1)/order. That of z = 0 is rounded, to either side."""
+    cdef real rise = order * x, edge = -1 + 2 * 2.0**-52 if order > 0 else -1
+    cdef real log = wide.log_one_minus(1 if rise < edge else -rise)
+    return x if order == 0 else (log if rise < INFINITY else rise) / order
+
+
+cdef inline real one_box_cox_of_log(real log, real order) noexcept nogil:
+    return log if order == 0 else wide.exp_minus_one(order * log) / order
 
 
 cdef inline real one_digamma_rise(real x, real gap) noexcept nogil:
@@ -131,6 +202,31 @@ cdef int _difference(Tile* tile) except -1 nogil:
 
 cdef int _squared_gap(Tile* tile) except -1 nogil:
     return each(tile, <OfTwo>one_squared_gap)
+
+
+cdef int _scaled_gap(Tile* tile) except -1 nogil:
+    return each(tile, <OfThree>one_scaled_gap)
+
+
+cdef int _scaled_squared_gap(Tile* tile) except -1 nogil:
+    return each(tile, <OfThree>one_scaled_squared_gap)
+
+
+cdef int _inverse_gaussian_deviation(Tile* tile) except -1 nogil:
+    return each(tile, <OfTwo>one_inverse_gaussian_deviation)
+
+
+cdef int _box_cox_log(Tile* tile) except -1 nogil:
+    return each_datum(tile, <OfTwo>one_box_cox_log)
+
+
+cdef int _box_cox_change(Tile* tile) except -1 nogil:
+    """From the transform of one order to that of another."""
+    cdef Tile part = tile[0]
+    part.out = tile.scratch
+    _box_cox_log(&part)
+    part.x[0], part.x[1], part.out = tile.scratch, tile.x[2], tile.out
+    return each_datum(&part, <OfTwo>one_box_cox_of_log)
 
 
 cdef int _burg(Tile* tile) except -1 nogil:
@@ -248,6 +344,10 @@ cdef int _inverse_gamma_logpdf(Tile* tile) except -1 nogil:
     return each_datum(tile, <OfFour>densities.inverse_gamma_logpdf)
 
 
+cdef int _beta_rest(Tile* tile) except -1 nogil:
+    return each(tile, <OfTwo>densities.beta_rest)
+
+
 cdef int _beta_logpdf(Tile* tile) except -1 nogil:
     return each_datum(tile, <OfFour>densities.beta_logpdf)
 
@@ -300,11 +400,17 @@ cdef int _von_mises_logpdf(Tile* tile) except -1 nogil:
     return each_datum(tile, <OfFour>densities.von_mises_logpdf)
 
 
-look_up = formula(_look_up, 2, 1)
-look_up_log = formula(_look_up_log, 2, 2)
-require = kernel(_require, ",,,->0", 0.15)
+look_up = kernel(_look_up, ",->", 1)
+look_up_log = kernel(_look_up_log, ",->", 2)
+screen = formula(NULL, 1, 0.15, "0")
+poisson_entropy = kernel(_poisson_entropy, "->", 40)
 difference = formula(_difference, 2, 0.3)
 squared_gap = formula(_squared_gap, 2, 0.3)
+scaled_gap = formula(_scaled_gap, 3, 0.3)
+scaled_squared_gap = formula(_scaled_squared_gap, 3, 0.4)
+inverse_gaussian_deviation = formula(_inverse_gaussian_deviation, 2, 0.5)
+box_cox_log = formula(_box_cox_log, 2, 1)
+box_cox_change = kernel(_box_cox_change, ",,->", 2, "1")
 burg = formula(_burg, 2, 1)
 exp_rest = formula(_exp_rest, 1, 1)
 flushed_exp = formula(_flushed_exp, 1, 1)
@@ -329,6 +435,7 @@ cauchy_kl = formula(_cauchy_kl, 4, 1)
 exponential_logpdf = formula(_exponential_logpdf, 2, 0.5)
 gamma_logpdf = formula(_gamma_logpdf, 4, 2)
 inverse_gamma_logpdf = formula(_inverse_gamma_logpdf, 4, 2)
+beta_rest = formula(_beta_rest, 2, 6)
 beta_logpdf = formula(_beta_logpdf, 4, 3)
 wishart_shape_kl = formula(_wishart_shape_kl, 3, 8)
 weibull_logpdf = formula(_weibull_logpdf, 3, 2)

@@ -3,11 +3,14 @@
 # A kernel sees a tile of n rows with the batch innermost, so that its loops vectorise across
 # the rows whatever it does within one. Tiles depend on the shapes alone, never on the threads.
 
+from infogeo._checks import Screened
+
 cdef enum:
     MOST_OPERANDS = 5
     MOST_LANES = 512
     WIDE = 4 * VECTOR  # lanes that fill the pipelines
     TILE_ENTRIES = 4096
+    AVERAGED_TILES = 64  # in a task, which has sums of its own
     # In rough nanoseconds:
     TASK_COST = 20_000
     THREAD_COST = 60_000
@@ -29,6 +32,69 @@ cdef struct Tile:
 ctypedef int (*Routine)(Tile*) except -1 nogil
 
 
+cdef enum Mode:
+    EACH
+    SUMMED
+    AVERAGED
+
+
+cdef struct Limits:
+    # As in infogeo._checks
+    real low, high
+    bint whole
+    int power
+    real total, slack
+
+
+cdef inline bint are_within(const real* x, Py_ssize_t n, real low, real high) noexcept nogil:
+    cdef word outside = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        outside |= not ((x[i] >= low) & (x[i] <= high))
+    return not outside
+
+
+cdef inline bint are_whole(const real* x, Py_ssize_t n) noexcept nogil:
+    """Of numbers >= 0."""
+    cdef real rounding = <real>bit(FRACTION_BITS)
+    cdef word outside = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        outside |= (x[i] < rounding) & (x[i] + rounding - rounding != x[i])
+    return not outside
+
+
+cdef void sum_rows(
+    const real* x, Py_ssize_t n, Py_ssize_t d, real* out, real** spare
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if d < 2 * LANES:
+        sum_short_rows(x, n, d, out, spare[0], spare[1])
+    else:
+        for i in range(n):
+            out[i] = row_sum(x + i * d, d)
+
+
+cdef bint obeys(
+    const Limits* limits, const real* x, Py_ssize_t n, Py_ssize_t d, real** spare
+) noexcept nogil:
+    """Of n rows of d. It needs three spare buffers of their size."""
+    cdef real* sums = spare[0]
+    cdef Py_ssize_t i
+    if limits.power == 2:  # which bounds the entries too
+        for i in range(n * d):
+            sums[i] = x[i] * x[i]
+        x = sums
+    elif not are_within(x, n * d, limits.low, limits.high):
+        return False
+    if limits.whole and not are_whole(x, n * d):
+        return False
+    if not limits.power:
+        return True
+    sum_rows(x, n, d, sums, spare + 1)
+    return are_within(sums, n, limits.total - limits.slack, limits.total + limits.slack)
+
+
 cdef inline int require_table(const Tile* tile, Py_ssize_t size) except -1 nogil:
     if tile.table_size != size:
         with gil:
@@ -42,6 +108,8 @@ cdef class Kernel:
     The signature is as for NumPy's generalised ufuncs: "dd,d->" takes a matrix and a vector to
     a number. A digit is a fixed size. `scratch` is the shape of the room that one row needs, and
     `cost` the time that it takes, in nanoseconds, for each entry of its largest argument.
+
+    An argument may be `Screened`. Each tile of it is then checked as it is read.
     """
 
     cdef Routine routine
@@ -51,14 +119,23 @@ cdef class Kernel:
     cdef bint any_length  # whether a tile may have more than MOST_LANES rows
     cdef Py_ssize_t alone_from  # rows with this many entries go one at a time, as they lie
 
-    def __call__(self, *arrays, table=None):
-        return Job(self, arrays, self.inputs, False, table).compute()
+    def __call__(self, *arrays, table=None, bint overwrite=False):
+        """With `overwrite`, a function of numbers may put its result in its last argument.
+
+        That saves a large temporary, whose fresh pages can cost as much as the arithmetic.
+        """
+        return Job(self, arrays, self.inputs, EACH, table, overwrite).compute()
 
     def summed(self, *arrays):
         """For a function of numbers: its sum along the last axis."""
-        if not self.any_length:
-            raise TypeError("Only a formula of numbers can be summed.")
-        return Job(self, arrays, [b"d"] * len(self.inputs), True, None).compute()
+        return Job(self, arrays, [b"d"] * len(self.inputs), SUMMED).compute()
+
+    def averaged(self, *arrays):
+        """For a function of numbers: its sum along axis 0, weighted by one more argument.
+
+        A weight of 0 hides any value.
+        """
+        return Job(self, arrays, self.inputs + [b""], AVERAGED).compute()
 
 
 cdef Kernel kernel(
@@ -73,8 +150,8 @@ cdef Kernel kernel(
     return made
 
 
-cdef Kernel formula(Routine routine, int arguments, double cost):
-    cdef Kernel made = kernel(routine, "," * (arguments - 1) + "->", cost)
+cdef Kernel formula(Routine routine, int arguments, double cost, str output=""):
+    cdef Kernel made = kernel(routine, "," * (arguments - 1) + "->" + output, cost)
     made.any_length = True
     return made
 
@@ -117,6 +194,37 @@ cdef bint is_one_row(ndarray array, int row_axes) noexcept:
     return True
 
 
+cdef bint can_hold(ndarray array, const Layout* layout) except -1:
+    cdef int axis
+    if PyArray_NDIM(array) != layout.ndim or array.dtype is not REAL or not array.flags.carray:
+        return False
+    for axis in range(layout.ndim):
+        if PyArray_DIM(array, axis) != layout.shape[axis]:
+            return False
+    return True
+
+
+cdef inline void add_shares(
+    const real* x, const real* shares, Py_ssize_t n, real* sums
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        sums[i] += shares[i] * (0 if shares[i] == 0 else x[i])
+
+
+cdef void fold(ndarray rows, ndarray result) noexcept:
+    """Sum flat rows of the result's size, by halves, so that rounding does not pile up."""
+    cdef real* x = <real*>PyArray_DATA(rows)
+    cdef Py_ssize_t i, half, size = PyArray_SIZE(result), left = PyArray_SIZE(rows)
+    while left > size:
+        half = left // size // 2 * size
+        left -= half
+        for i in range(half):
+            x[i] += x[left + i]
+    for i in range(size):
+        (<real*>PyArray_DATA(result))[i] = x[i] if left else 0
+
+
 @cython.final
 cdef class Job:
     cdef Routine routine
@@ -125,21 +233,28 @@ cdef class Job:
     cdef Py_ssize_t[MOST_OPERANDS] sizes  # of a row of each
     cdef bint[MOST_OPERANDS] uniform      # the same row throughout
     cdef int count
-    cdef bint summed
+    cdef Mode mode
+    cdef bint[MOST_OPERANDS] screened
+    cdef Limits[MOST_OPERANDS] limits
+    cdef ndarray partial_sums  # of an average: a tile for each task
     cdef Py_ssize_t rows, width, out_size, scratch_size, largest, tiles_per_task
     cdef double tile_cost
     cdef Tasks tasks
     cdef ndarray result
     cdef list kept_alive
 
-    def __init__(self, Kernel kernel, tuple given, list axes, bint summed, table):
-        cdef tuple arrays = tuple([x if type(x) is ndarray else np.asarray(x) for x in given])
+    def __init__(
+        self, Kernel kernel, tuple given, list axes, Mode mode, table=None, bint overwrite=False
+    ):
         cdef Layout layout
         cdef int[MOST_OPERANDS] row_axes
         cdef int i, batch_axes
-        if len(arrays) != len(axes):
-            raise TypeError(f"The kernel takes {len(axes)} arrays, not {len(arrays)}.")
-        self.routine, self.count, self.summed = kernel.routine, len(arrays), summed
+        if len(given) != len(axes):
+            raise TypeError(f"The kernel takes {len(axes)} arrays, not {len(given)}.")
+        if (mode != EACH or overwrite) and not kernel.any_length:
+            raise TypeError("Only a formula of numbers can be summed, or overwrite an argument.")
+        self.routine, self.count, self.mode = kernel.routine, len(given), mode
+        cdef tuple arrays = tuple([self.as_array(given[i], i) for i in range(self.count)])
         self.plan.d, self.plan.m, self.plan.one_member, self.plan.tasks = 1, 1, True, &self.tasks
         for i in range(self.count):
             bind_sizes(&self.plan, arrays[i], axes[i])
@@ -152,7 +267,8 @@ cdef class Job:
         self.scratch_size = append_axes(&layout, &self.plan, kernel.scratch)
         layout.ndim = batch_axes
         self.out_size = append_axes(&layout, &self.plan, kernel.output)
-        self.result = PyArray_EMPTY(layout.ndim, <npy_intp*>layout.shape, NPY_DOUBLE, 0)
+        overwrite = overwrite and can_hold(arrays[self.count - 1], &layout)
+        self.result = arrays[self.count - 1] if overwrite else self.new_result(&layout)
         self.kept_alive = [arrays]
         if table is not None:
             table = np.ascontiguousarray(table, np.float64)
@@ -168,14 +284,36 @@ cdef class Job:
             self.largest = max(self.largest, self.sizes[i])
             describe_operand(&self.operands[i], arrays[i], &layout)
             self.uniform[i] = is_one_row(arrays[i], row_axes[i])
+        self.operands[self.count - 1].native &= not overwrite  # so its tiles are copied first
         self.plan_tiles(kernel)
         for i in range(self.count if self.rows > self.width else 0):
             self.kept_alive.append(repeat_if_short(&self.operands[i], self.width * self.sizes[i]))
 
+    cdef ndarray as_array(self, given, int place):
+        if type(given) is ndarray:
+            return given
+        if type(given) is not Screened:
+            return np.asarray(given)
+        low, high, whole, power, total, slack = given.limits
+        if power and self.mode != SUMMED:
+            raise TypeError("Only a summed formula can check the sums of rows.")
+        self.screened[place] = True
+        self.limits[place] = Limits(low, high, whole, power, total, slack)
+        return given.array
+
+    cdef ndarray new_result(self, Layout* layout):
+        cdef int lost = self.mode == AVERAGED
+        if lost > layout.ndim:
+            raise ValueError("An average needs an axis.")
+        return PyArray_EMPTY(layout.ndim - lost, <npy_intp*>layout.shape + lost, NPY_DOUBLE, 0)
+
     cdef void plan_tiles(self, Kernel kernel) noexcept:
+        cdef Py_ssize_t results = max(PyArray_SIZE(self.result), 1)
         row_cost = kernel.cost * self.largest + kernel.table_cost * self.plan.table_size
-        if self.summed:
+        if self.mode == SUMMED:
             self.width = max(2 * MOST_LANES // self.largest, 1)
+        elif self.mode == AVERAGED:
+            self.width = max(MOST_LANES // results, 1) * results
         elif self.largest < kernel.alone_from:
             self.width = TILE_ENTRIES // (self.largest + self.scratch_size) // WIDE * WIDE
             self.width = min(max(self.width, WIDE), MOST_LANES)
@@ -183,18 +321,24 @@ cdef class Job:
         self.width = max(min(self.width, self.rows), 1)
         self.tile_cost = row_cost * self.width
         self.tiles_per_task = <Py_ssize_t>(TASK_COST / self.tile_cost) + 1
+        if self.mode == AVERAGED:
+            self.tiles_per_task = AVERAGED_TILES
 
     cdef object compute(self):
         cdef Py_ssize_t tiles = (self.rows + self.width - 1) // self.width
         self.tasks = Tasks((tiles + self.tiles_per_task - 1) // self.tiles_per_task, 1, 0, 0)
         cdef Py_ssize_t threads = <Py_ssize_t>min(tiles * self.tile_cost / THREAD_COST, tiles)
         threads = min(threads, self.tasks.count)
+        if self.mode == AVERAGED:
+            self.partial_sums = np.zeros(self.tasks.count * self.width)
         if threads > 1:
             threads = min(threads, thread_count())
             self.tasks.shares = 3 * threads
             run_on_threads(self.run, threads)
         else:
             self.run()
+        if self.mode == AVERAGED:
+            fold(self.partial_sums, self.result)
         return self.result
 
     def run(self):
@@ -231,7 +375,7 @@ cdef class Job:
             first = mine.task * step
             stop = min(first + step, self.rows)
             while first < stop:
-                self.do_tile(&tile, buffers, first, min(self.width, stop - first))
+                self.do_tile(&tile, buffers, mine.task, first, min(self.width, stop - first))
                 first += self.width
             since_signals += self.tiles_per_task * self.tile_cost
             if since_signals > SIGNAL_COST:
@@ -239,28 +383,35 @@ cdef class Job:
         return 0
 
     cdef int do_tile(
-        self, Tile* tile, real** buffers, Py_ssize_t first, Py_ssize_t n
+        self, Tile* tile, real** buffers, Py_ssize_t task, Py_ssize_t first, Py_ssize_t n
     ) except -1 nogil:
-        cdef real* out = <real*>PyArray_DATA(self.result) + first * self.out_size
         cdef real** spare = buffers + self.count
         cdef Py_ssize_t i, size
         for i in range(self.count):
             size = self.sizes[i]
-            if self.summed or size == 1 or self.width == 1:
+            if self.mode == SUMMED or size == 1 or self.width == 1:
                 tile.x[i] = read(&self.operands[i], first * size, n * size, buffers[i])
             elif not self.uniform[i] or n != tile.n:
                 rows = read(&self.operands[i], first * size, n * size, spare[0])
                 transpose(rows, n, size, 1, buffers[i])
                 tile.x[i] = buffers[i]
-        tile.n = n * tile.d if self.summed else n
-        tile.out = spare[0] if self.summed or min(self.out_size, n) > 1 else out
+            if self.screened[i] and not obeys(&self.limits[i], tile.x[i], n, size, spare):
+                with gil:
+                    raise OutsideDomain
+        if not self.out_size:
+            return 0
+        tile.n, tile.out = n * tile.d if self.mode == SUMMED else n, spare[0]
+        if self.mode == AVERAGED:
+            self.routine(tile)
+            sums = <real*>PyArray_DATA(self.partial_sums) + task * self.width
+            add_shares(tile.out, tile.x[self.count - 1], n, sums)
+            return 0
+        cdef real* out = <real*>PyArray_DATA(self.result) + first * self.out_size
+        if self.mode == EACH and min(self.out_size, n) == 1:
+            tile.out = out
         self.routine(tile)
-        if not self.summed:
-            if tile.out != out:
-                transpose(tile.out, self.out_size, n, 1, out)
-        elif tile.d < 2 * LANES:
-            sum_short_rows(tile.out, n, tile.d, out, spare[1], spare[2])
-        else:
-            for i in range(n):
-                out[i] = row_sum(tile.out + i * tile.d, tile.d)
+        if self.mode == SUMMED:
+            sum_rows(tile.out, n, tile.d, out, spare + 1)
+        elif tile.out != out:
+            transpose(tile.out, self.out_size, n, 1, out)
         return 0

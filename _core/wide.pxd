@@ -83,6 +83,10 @@ cdef inline real exp_rest(real x) noexcept nogil:
     return r * r * exp2_tail(r, 1) if magnitude(r) <= 0.5 else exponential(x) - 1 - x
 
 
+cdef inline real exp_minus_one(real x) noexcept nogil:
+    return x + exp_rest(x) if magnitude(x * M_LOG2E) <= 0.5 else exponential(x) - 1
+
+
 cdef inline real one_minus_decay(real x) noexcept nogil:
     """1 - exp(-x), for x >= 0."""
     cdef real r = -x * M_LOG2E

@@ -2,12 +2,30 @@
 
 import numpy as np
 
-from infogeo._checks import Array
+from infogeo._checks import Array, Limits, OutsideDomain, Screened, is_all
+from infogeo._variants import core
+
+
+def are_within(x: Array, limits: Limits) -> bool:
+    """In one pass, without a temporary."""
+    screen = core.batches.screen
+    try:
+        (screen.summed if limits.power else screen)(Screened(x, limits))
+    except OutsideDomain:
+        return False
+    return True
+
+
+def rows_within(x: Array, limits: Limits) -> Array:
+    """Whether all the entries of each row lie in a range."""
+    if are_within(x, limits):
+        return np.ones(x.shape[:-1], bool)
+    return np.asarray(((x >= limits.low) & (x <= limits.high)).all(axis=-1))
 
 
 def throughout(flags: Array) -> Array:
     """flags.all(axis=-1), which is slow on short rows unless it is asked of all at once."""
-    return np.ones(flags.shape[:-1], bool) if flags.all() else np.asarray(flags.all(axis=-1))
+    return np.ones(flags.shape[:-1], bool) if is_all(flags) else np.asarray(flags.all(axis=-1))
 
 
 def has_nan(x: Array) -> bool:

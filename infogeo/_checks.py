@@ -2,14 +2,15 @@
 
 import numbers
 import operator
-from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, NDArray
 
 from infogeo._foreign import as_numpy
+from infogeo._labels import PLAIN
 
 Array: TypeAlias = NDArray[Any]
 Axis: TypeAlias = int | tuple[int, ...] | None
@@ -17,14 +18,43 @@ Argument: TypeAlias = Literal["first", "second"]
 # As with NumPy's own reductions, a result with no axes is a scalar rather than an array.
 Result: TypeAlias = Any
 
+SCALARS = frozenset({int, float, bool})
+
 
 class OutsideDomain(ValueError):
     """The core met an entry that is negative or not finite. It does not know which."""
 
 
+class Limits(NamedTuple):
+    """What the core can check: that entries lie in a range, and perhaps that rows have a sum."""
+
+    low: float
+    high: float
+    whole: bool = False  # only for a low of at least 0
+    power: int = 0  # 1 or 2: these powers of each row sum to the total, give or take the slack
+    total: float = 0
+    slack: float = 0
+
+
+class Screened:
+    """An array that a kernel checks in the pass that reads it, or else raises `OutsideDomain`."""
+
+    __slots__ = ("array", "limits")
+
+    def __init__(self, array: Array, limits: Limits) -> None:
+        self.array, self.limits = array, limits
+
+    @property
+    def size(self) -> int:
+        return self.array.size
+
+    def __getitem__(self, key: Any) -> "Screened":
+        return Screened(self.array[key], self.limits)
+
+
 def as_real(value: ArrayLike, name: str) -> Array:
     """View `value` as an array of real numbers. Only objects are converted."""
-    array = value if type(value) is np.ndarray else as_numpy(value, name)
+    array = np.asarray(value) if type(value) in PLAIN else as_numpy(value, name)
     if array.dtype.kind in "fiub":
         return array
     if array.dtype.kind != "O":
@@ -40,8 +70,13 @@ def as_real(value: ArrayLike, name: str) -> Array:
 
 def gives_single(*pairs: tuple[object, Array]) -> bool:
     """Whether these (argument, array) pairs give float32. Python's scalars have no say."""
-    typed = [array for given, array in pairs if type(given) not in (int, float, bool)]
-    return bool(typed) and all(array.dtype.char in "fe" for array in typed)
+    single = False
+    for given, array in pairs:
+        if type(given) not in SCALARS:
+            if array.dtype.char not in "fe":
+                return False
+            single = True
+    return single
 
 
 def real_parameter(value: float, name: str) -> float:
@@ -83,6 +118,12 @@ def summed_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
 
 def entry(name: str, index: tuple[object, ...]) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if index else name
+
+
+def is_all(flags: Any) -> bool:
+    """``np.all``, in a third of the time on a few flags."""
+    flags = np.asarray(flags)
+    return not flags.size or bool(flags.item(flags.argmin()))
 
 
 def first_true(flags: Array) -> tuple[int, ...]:
@@ -139,7 +180,7 @@ def returned(result: Any, name: str, shape: tuple[int, ...]) -> Array:
 
 def refuse_unless(valid: Any, x: Array, name: str, requirement: str) -> None:
     """Name the first element of a batch that is not valid."""
-    if not np.all(valid):
+    if not is_all(valid):
         index = first_true(~np.asarray(valid))
         found = np.array2string(np.asarray(x[index]), separator=", ", threshold=8).replace("\n", "")
         raise ValueError(f"{entry(name, index)} is {found}, but must {requirement}.") from None
@@ -160,11 +201,16 @@ def batch_shape(x: Array, name: str, last: tuple[int, ...]) -> tuple[int, ...]:
     return x.shape[:leading]
 
 
+def common_shape(shapes: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
+    """``np.broadcast_shapes``, which is slow even where it has nothing to do."""
+    distinct = set(shapes)
+    distinct.discard(())
+    return np.broadcast_shapes(*distinct) if len(distinct) > 1 else next(iter(distinct), ())
+
+
 def broadcast_batches(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
-    if len(shapes := set(batches.values()) - {()}) < 2:
-        return shapes.pop() if shapes else ()
     try:
-        return np.broadcast_shapes(*shapes)
+        return common_shape(batches.values())
     except ValueError:
         named = ", ".join(f"{name} {shape}" for name, shape in batches.items())
         raise ValueError(f"The batch shapes do not broadcast together: {named}.") from None

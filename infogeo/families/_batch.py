@@ -2,27 +2,29 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from infogeo._arithmetic import are_within
 from infogeo._blocks import over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import (
+    SCALARS,
     Array,
-    OutsideDomain,
+    Limits,
     Result,
     as_real,
     batch_shape,
     broadcast_batches,
+    common_shape,
     entry,
     first_true,
     gives_single,
 )
 from infogeo._labels import PLAIN, UNLABELLED, Labels, match_labels, only
-from infogeo._variants import core
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, frozen
 
@@ -31,6 +33,16 @@ def _restore(
     family: Family[Any], values: dict[str, Array], single: bool | None, labels: Labels
 ) -> Any:
     return family.kind._assemble(family, values)._published(single, labels)
+
+
+@lru_cache(256)
+def _bare_settled(kind: Any, name: str, size: int) -> Any:
+    return kind.family(**{name: size})
+
+
+def settled(family: Family[Any], name: str, size: int) -> Family[Any]:
+    """With one more size fixed. Where that is all its structure, the family is made only once."""
+    return family(**{name: size}) if family.structure else _bare_settled(family.kind, name, size)
 
 
 def stretched(x: Any, shape: tuple[int, ...]) -> Array:
@@ -43,14 +55,15 @@ def by_rows(function: Callable[..., Array], cost: int, *arrays: Array) -> Array:
 
     `cost` is how many temporary numbers it needs for a row.
     """
-    batch = np.broadcast_shapes(*[x.shape[:-1] for x in arrays])
-    rows = [np.broadcast_to(x, batch + x.shape[-1:]).reshape(-1, x.shape[-1]) for x in arrays]
+    batch = common_shape([x.shape[:-1] for x in arrays])
+    rows = [stretched(x, batch + x.shape[-1:]).reshape(-1, x.shape[-1]) for x in arrays]
 
     def work(block: slice) -> list[Array]:
         return [function(*[x[block] for x in rows])]
 
     parts = over_blocks(work, len(rows[0]), (1 << 18) // cost + 1, lambda each: [*chain(*each)])
-    return np.concatenate(parts).reshape(batch + parts[0].shape[1:])
+    whole = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    return whole.reshape(batch + whole.shape[1:])
 
 
 class Batch:
@@ -60,6 +73,7 @@ class Batch:
     __signature__: ClassVar[inspect.Signature | None]
     _declared: ClassVar[dict[str, Parameter]] = {}
     _fixed: ClassVar[dict[str, Fixed[Any]]] = {}
+    _sizes: ClassVar[list[str]] = []
     _values: dict[str, Array]
     _single: bool | None = None  # None: given as Python's scalars, which have no say
     #: Of the arguments: "o" is a parameter's own axis, and the others are the batch's.
@@ -70,6 +84,7 @@ class Batch:
         fields = {name: inspect.getattr_static(cls, name) for name in names}
         cls._declared = {n: f for n, f in fields.items() if isinstance(f, Parameter)}
         cls._fixed = {n: f for n, f in fields.items() if isinstance(f, Fixed)}
+        cls._sizes = [n for n, f in fields.items() if isinstance(f, Size)]
         cls.family = Family(cls, {})
         cls.__signature__ = cls._signature() if cls.__init__ is Batch.__init__ else None
 
@@ -114,9 +129,10 @@ class Batch:
     @classmethod
     def _with_size(cls, family: Family[Any], size: int) -> Family[Any]:
         """The family with its `Size` settled, if it has one that is open."""
-        fields = cls._fixed.items()
-        sizes = {n: size for n, f in fields if isinstance(f, Size) and n not in family.structure}
-        return family(**sizes) if sizes else family
+        for name in cls._sizes:
+            if name not in family.structure:
+                family = settled(family, name, size)
+        return family
 
     @classmethod
     def _assemble(cls, family: Family[Any], values: dict[str, Any]) -> Self:
@@ -144,15 +160,18 @@ class Batch:
                 f"The arguments are {self._usage()}, but got {', '.join(given) or 'none'}."
             )
         self.family = family._blank.family
-        parameters = self._parameters.items()
-        broadcast_batches({n: batch_shape(arrays[n], n, self._shape_of(n)) for n, _ in parameters})
-        for name, parameter in parameters:
-            parameter.domain(self).check(arrays[name], name)
-        if not PLAIN.issuperset(map(type, given.values())):
-            letters = ["..." + "o" * self._parameters[name].axes for name in given]
+        parameters = self._parameters
+        batches = {n: batch_shape(arrays[n], n, self._shape_of(n)) for n in parameters}
+        self.batch_shape, self._values = broadcast_batches(batches), {}
+        for name, parameter in parameters.items():
+            domain = parameter.domain(self)
+            domain.check(arrays[name], name)
+            self._values[name] = frozen(domain.tidied(arrays[name]))
+        types = set(map(type, given.values()))
+        if not types <= PLAIN:
+            letters = ["..." + "o" * parameters[name].axes for name in given]
             self._labels = match_labels(",".join(letters), **given)
-        self._values = {name: frozen(p.domain(self).tidied(arrays[name])) for name, p in parameters}
-        if any(type(value) not in (int, float, bool) for value in given.values()):
+        if not types <= SCALARS:
             self._single = gives_single(*[(given[name], arrays[name]) for name in given])
 
     # For the mathematics of a family
@@ -168,9 +187,7 @@ class Batch:
         """A parameter's own axes."""
         if not (axes := self._parameters[name].axes):
             return ()
-        return (
-            tuple([getattr(self, n) for n, f in self._fixed.items() if isinstance(f, Size)]) * axes
-        )
+        return tuple([getattr(self, name) for name in self._sizes]) * axes
 
     def _value(self, name: str) -> Array:
         value = np.asarray(self._values[name])
@@ -243,13 +260,9 @@ class Batch:
     ) -> Result:
         """For a user. It is refused if an overflow has left it NaN, or below the least possible."""
         values = np.asarray(values)
-        try:
-            core.batches.require(values, least, np.inf, False)
-        except OutsideDomain:
+        if not are_within(values, Limits(least, np.inf)):
             place = entry("result", first_true(~(np.broadcast_to(values, shape) >= least)))
-            raise ValueError(
-                f"{place} is undefined: a parameter is too extreme for float64."
-            ) from None
+            raise ValueError(f"{place} is undefined: a parameter is too extreme for float64.")
         return self._in_precision(values, shape, *others)
 
     def _in_precision(self, values: Any, shape: tuple[int, ...], *others: Any) -> Result:
@@ -265,8 +278,7 @@ class Batch:
     def batch_shape(self) -> tuple[int, ...]:
         """The shape to which the parameters broadcast, without their own axes."""
         shapes = [(np.shape(self._values[name]), p.axes) for name, p in self._parameters.items()]
-        batches = {shape[: len(shape) - axes] for shape, axes in shapes}
-        return np.broadcast_shapes(*batches) if len(batches) != 1 else batches.pop()
+        return common_shape([shape[: len(shape) - axes] for shape, axes in shapes])
 
     @property
     def parameters(self) -> dict[str, Array]:

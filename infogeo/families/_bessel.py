@@ -61,7 +61,7 @@ class Radial(Potential):
 
     def log_peak(self, concentration: Array) -> Array:
         """The log-density at the mean direction."""
-        return -self.log_area - core.batches.sphere_beyond(concentration, table=self.table)
+        return core.batches.sphere_peak(concentration, self.log_area, table=self.table)
 
     def concentration(self, length: Array, shortfall: Array) -> Array:
         """That which gives the mean this length, or NaN."""

@@ -7,10 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._blocks import over_blocks
-from infogeo._checks import Array, as_real, broadcast_batches, entry, first_true, gives_single
-from infogeo._labels import UNLABELLED, Labels, match_labels, only
+from infogeo._checks import (
+    Array,
+    as_real,
+    batch_shape,
+    broadcast_batches,
+    common_shape,
+    entry,
+    first_true,
+    gives_single,
+    is_all,
+)
+from infogeo._labels import PLAIN, UNLABELLED, Labels, match_labels, only
 from infogeo.families import bayes
-from infogeo.families.domains import NON_NEGATIVE
+from infogeo.families.domains import NON_NEGATIVE, POSITIVE
 
 if TYPE_CHECKING:
     from infogeo.families.distribution import Distribution
@@ -19,7 +29,13 @@ if TYPE_CHECKING:
 Member = TypeVar("Member", bound="Distribution")
 
 _BLOCK = 1 << 17  # numbers in a block of rows, so that its temporaries stay in the cache
+_BLOCK_IN_CORE = 1 << 19  # where there are none
 _FEWEST_ROWS = 256
+
+
+def _constant(value: float, shape: tuple[int, ...]) -> Array:
+    """``np.broadcast_to`` of one number, in a fifth of the time."""
+    return np.ndarray(shape, np.float64, np.float64(value), strides=(0,) * len(shape))
 
 
 def observations(blank: Any, x: Array, sample_weight: ArrayLike | None) -> tuple[Array, Array]:
@@ -27,16 +43,25 @@ def observations(blank: Any, x: Array, sample_weight: ArrayLike | None) -> tuple
     event_axes = len(blank.event_shape)
     if x.ndim <= event_axes:
         raise ValueError(f"x has shape {x.shape}, but must have observations along axis 0.")
-    blank._data(x)
+    batch_shape(x, "x", blank.event_shape)
+    is_inside = getattr(blank, "_interior", blank.support).contains_all(x)
+    if not is_inside:
+        blank._data(x)
     if sample_weight is None:
-        weights = np.broadcast_to(1.0, len(x))
+        data, weights = x, _constant(1, (len(x),) + (1,) * (x.ndim - event_axes - 1))
     else:
-        weights = as_real(sample_weight, "sample_weight")
-        if weights.shape[:1] != x.shape[:1]:
-            raise ValueError(
-                f"sample_weight has shape {weights.shape}, but x has {len(x)} observations."
-            )
-        NON_NEGATIVE.check(weights, "sample_weight")
+        data, weights = _with_weights(x, event_axes, as_real(sample_weight, "sample_weight"))
+    if not is_inside:
+        _refuse_edge(blank, x, weights)
+    return data, weights
+
+
+def _with_weights(x: Array, event_axes: int, weights: Array) -> tuple[Array, Array]:
+    if weights.shape[:1] != x.shape[:1]:
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but x has {len(x)} observations."
+        )
+    NON_NEGATIVE.check(weights, "sample_weight")
     batches = {"x": x.shape[1 : x.ndim - event_axes], "sample_weight": weights.shape[1:]}
     axes = len(broadcast_batches(batches))
     x_gap, weight_gap = ([None] * (axes - len(shape)) for shape in batches.values())
@@ -52,9 +77,8 @@ def _refuse_edge(blank: Any, x: Array, weights: Array) -> None:
 
 
 def check_total(weight: Array) -> None:
-    usable = np.asarray((weight > 0) & (weight < np.inf))
-    if not usable.all():
-        place = first_true(~usable)
+    if not POSITIVE.contains_all(weight):
+        place = first_true(~POSITIVE.contains(weight))
         raise ValueError(
             f"The observations{entry(' for the fit', place) if place else ''} weigh "
             f"{weight[place]} in all, but a fit needs a positive, finite weight."
@@ -101,30 +125,31 @@ class Accumulator(Generic[Member]):
         array = as_real(x, "x")
         family = self.family._for_data(array)
         blank = family._offering("statistic", "sufficient statistic")
-        given = {"x": x, "sample_weight": sample_weight, "the earlier data": self}
-        labels = match_labels(f"n...{'o' * len(blank.event_shape)},n...,...o", **given)
+        labels = self._labels
+        if labels or not {type(x), type(sample_weight)} <= PLAIN:
+            given = {"x": x, "sample_weight": sample_weight, "the earlier data": self}
+            labels = match_labels(f"n...{'o' * len(blank.event_shape)},n...,...o", **given)
         try:
             data, weights = observations(blank, array, sample_weight)
         except ValueError as error:
             raise ValueError(f"{error}{self._advice}") from None
-        if blank._interior is not blank.support and not blank._interior.contains_all(array):
-            _refuse_edge(blank, array, weights)
-        batch = np.broadcast_shapes(data.shape[1 : weights.ndim], weights.shape[1:])
-        rows = max(_BLOCK // max(math.prod(batch + blank.event_shape), 1), _FEWEST_ROWS)
+        batch = common_shape([data.shape[1 : weights.ndim], weights.shape[1:]])
+        size = _BLOCK_IN_CORE if blank._summarises_in_core and sample_weight is None else _BLOCK
+        rows = max(size // max(math.prod(batch + blank.event_shape), 1), _FEWEST_ROWS)
 
         def summarise(block: slice) -> tuple[Array, Any]:
             if sample_weight is None:
                 weight: Any = float(block.stop - block.start)
-                shares = np.broadcast_to(1 / weight, weights[block].shape)
+                shares = _constant(1 / weight, weights[block].shape)
             else:
                 weight, shares = bayes.as_shares(np.asarray(weights[block], np.float64))
-            moments = blank._summarise(np.asarray(data[block], np.float64), shares)
-            return np.full(batch, weight), moments
+            part = data[block] if blank._summarises_in_core else np.asarray(data[block], np.float64)
+            return np.full(batch, weight), blank._summarise(part, shares)
 
         if len(data):
             part = over_blocks(summarise, len(data), rows, lambda parts: bayes.pool(blank, parts))
             self._absorb(family, part, gives_single((x, array)))
-            self._labels = only(labels, "...o")
+            self._labels = labels and only(labels, "...o")
         return self
 
     @np.errstate(all="ignore")
@@ -174,7 +199,7 @@ class Accumulator(Generic[Member]):
         blank = self.family._blank
         member: Member = blank._from_moments(self._moments)
         valid = member._validity()
-        if not valid.all():
+        if not is_all(valid):
             reason = blank._reason_for_no_fit(member, first_true(~valid))
             refuse_runaway(valid, type(blank).__name__, reason)
         return member._published(self._is_single(), self._labels)

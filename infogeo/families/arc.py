@@ -78,7 +78,6 @@ class BhattacharyyaArc(ClosedForm):
     first = Fixed(as_member)
     second = Fixed(as_member)
     _dim = 1
-    _reads_any_type = False
     _requirements = "be from 0 to 1", "lie between the means of log(second/first) at the two ends"
     _no_fit = "the likelihood still rises at an end of the arc"
 

@@ -16,7 +16,7 @@ from infogeo.families import _lattice
 from infogeo.families._potentials import trials
 from infogeo.families.counts import binomial_rule
 from infogeo.families.dirichlet import Dirichlet
-from infogeo.families.distribution import Shape
+from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import (
     COUNTS,
     SIMPLEX,
@@ -49,7 +49,7 @@ def pick(table: Array, x: Array) -> Array:
 def histogram(x: Array, shares: Array, outcomes: int) -> Array:
     """The total share of each outcome along axis 0, for each entry of the batch."""
     if x.ndim == 1 and shares.strides == (0,) and shares[0]:
-        return np.bincount(x.astype(np.intp), minlength=outcomes) / len(x)
+        return core.batches.tally(x, outcomes) / len(x)
     x, shares = np.broadcast_arrays(x.astype(np.intp), shares)
     cells = math.prod(x.shape[1:]) * outcomes
     index = x + np.arange(0, cells, outcomes).reshape(x.shape[1:])
@@ -82,7 +82,6 @@ class _Draws(ExponentialFamily):
     n: Any
     probabilities = Parameter(SIMPLEX, axes=1)
     outcomes = Size(least=2)
-    _reads_any_type = True
 
     @classmethod
     def _settle_by_coordinates(cls, family: Family[Self], dim: int) -> Family[Self]:
@@ -165,13 +164,14 @@ class Categorical(_Draws):
     """
 
     n = 1
+    _summarises_in_core = True
 
     @classmethod
     def _settle_by_data(cls, family: Family[Self], x: Array) -> Family[Self]:
         if "outcomes" in family.structure:
             return family
         integers_up_to(_MOST_OUTCOMES).check(x, "x", " to be the outcome of a Categorical")
-        return family(outcomes=max(int(x.max(initial=0)) + 1, 2))
+        return cls._with_size(family, max(int(x.max(initial=0)) + 1, 2))
 
     @property
     def support(self) -> Domain:
@@ -180,6 +180,7 @@ class Categorical(_Draws):
     def statistic(self, x: Array) -> Array:
         return (x[..., None] == np.arange(1, self.outcomes)).astype(np.float64)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         if self.probabilities.size < x.size:
             return pick(self._logs, x)
@@ -225,6 +226,7 @@ class Multinomial(_Draws):
         even = self._with(probabilities=np.full(self.outcomes, 1 / self.outcomes))
         return even._logpdf(x) + self.n * np.log(self.outcomes)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         # Independent Poissons, given their total
         result = core.batches.poisson_logpdf.summed(x, self.n * self.probabilities)

@@ -10,7 +10,7 @@ from infogeo._variants import core
 from infogeo.families._batch import by_rows
 from infogeo.families.accumulator import check_total, observations, refuse_runaway
 from infogeo.families.bayes import as_shares
-from infogeo.families.distribution import Distribution, Shape
+from infogeo.families.distribution import Distribution, Shape, in_core
 from infogeo.families.domains import POSITIVE, REAL
 from infogeo.families.exponential import average, stacked
 from infogeo.families.family import Family
@@ -62,8 +62,8 @@ class Cauchy(Distribution):
     location = Parameter(REAL)
     scale = Parameter(POSITIVE)
     support = REAL
-    _reads_any_type = True
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.cauchy_logpdf(x, self.location, self.scale)
 
@@ -102,6 +102,10 @@ class Cauchy(Distribution):
         return fitted._published(gives_single((x, array)))
 
 
+def _complex_average(z: Array, shares: Array) -> Array:
+    return average(z[..., None].view(np.float64), shares).view(np.complex128)[..., 0]
+
+
 def _balance(x: Array, shares: Array) -> dict[str, Array]:
     """Newton's method for the point of the hyperbolic plane from which the data look balanced.
 
@@ -116,7 +120,7 @@ def _balance(x: Array, shares: Array) -> dict[str, Array]:
     location, scale = np.zeros(origin.shape), median(np.abs(x))
     for _ in range(3000):  # enough to cross the range of float64
         directions = (x - location - 1j * scale) / (x - location + 1j * scale)
-        first, second = average(directions, shares), average(directions**2, shares)
+        first, second = (_complex_average(z, shares) for z in (directions, directions**2))
         curvature = 1 - np.abs(second) ** 2
         step = np.where(curvature > 1e-12, (first + first.conj() * second) / curvature, np.nan)
         length = np.abs(step)

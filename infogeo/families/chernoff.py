@@ -1,15 +1,19 @@
 """Chernoff information: the deepest point of the Bhattacharyya arc."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from infogeo._checks import Array, Result
 from infogeo._labels import match_labels
+from infogeo._variants import core
+from infogeo.families._batch import by_rows
 from infogeo.families.arc import BhattacharyyaArc, find_exponent, powers
+from infogeo.families.categorical import Categorical, Multinomial
 from infogeo.families.cauchy import Cauchy
 from infogeo.families.distribution import Distribution
+from infogeo.families.domains import total
 from infogeo.families.exponential import ExponentialFamily, stacked
 from infogeo.families.mixture import Mixture, as_member, is_list_of_members
 
@@ -58,10 +62,32 @@ def chernoff_information(p: Any, q: Any = None) -> ChernoffResult:
     return replace(found, point=found.point.probabilities)
 
 
-@np.errstate(all="ignore")
-def _of_pair(first: Any, second: Any) -> ChernoffResult:
-    shape = first._against(second, "q")
-    p, q, point = first._wide, second._wide, None
+class _Deepest(NamedTuple):
+    information: Array
+    exponent: Array
+    miss: Array
+    steps: int
+    point: Any = None
+
+
+def _of_vectors(p: Any, q: Any) -> _Deepest:
+    """The core searches these by itself, without making a member at each step."""
+
+    def search(*rows: Array) -> Array:
+        return core.batches.chernoff_points(*map(np.ascontiguousarray, rows))
+
+    found = by_rows(search, 2 * p.outcomes, p.probabilities, q.probabilities)
+    exponent, masses = found[..., 0], found[..., 3:]
+    middle, (a, b) = p._with(probabilities=masses), powers(exponent)
+    information = a * middle._kl(p) + b * middle._kl(q)
+    point = p._with(probabilities=masses / total(masses)[..., None])
+    steps = int(found[..., 2].max(initial=0))
+    return _Deepest(information, exponent.copy(), p.n * found[..., 1], steps, point)
+
+
+def _find(p: Any, q: Any) -> _Deepest:
+    if isinstance(p, Categorical | Multinomial):
+        return _of_vectors(p, q)
     counts = [0]
 
     def solve(p: Any, q: Any) -> Array:
@@ -76,13 +102,22 @@ def _of_pair(first: Any, second: Any) -> ChernoffResult:
     else:
         found = solve(p, q)
     information, exponent, miss = np.moveaxis(found, -1, 0)
-    if isinstance(first, ExponentialFamily):
-        point = p._split(q, *powers(exponent))[0]._published(first._is_single(second))
+    point = p._split(q, *powers(exponent))[0] if isinstance(p, ExponentialFamily) else None
+    return _Deepest(information, exponent, miss, max(counts), point)
+
+
+@np.errstate(all="ignore")
+def _of_pair(first: Any, second: Any) -> ChernoffResult:
+    shape = first._against(second, "q")
+    p, q, point = first._wide, second._wide, None
+    information, exponent, miss, steps, middle = _find(p, q)
+    if middle is not None:
+        point = middle._published(first._is_single(second))
     elif not shape:
         point = BhattacharyyaArc(first=first, second=second, t=1 - exponent)
     residual = np.where((exponent > 0) & (exponent < 1), np.abs(miss), 0)
     numbers = [first._result(each, shape, second) for each in (information, exponent, residual)]
-    return ChernoffResult(numbers[0], numbers[1], point, numbers[2], max(counts))
+    return ChernoffResult(numbers[0], numbers[1], point, numbers[2], steps)
 
 
 def _among(hypotheses: Any) -> ChernoffResult:

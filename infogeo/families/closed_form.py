@@ -17,7 +17,6 @@ from infogeo.manifolds.potential import Potential, after_rounding
 class ClosedForm(ExponentialFamily):
     """Here the manifold comes from the members, where otherwise they come from the manifold."""
 
-    _reads_any_type = True
     #: What θ and η must satisfy, to end the sentence "a point must ...".
     _requirements: ClassVar[tuple[str, str]]
 

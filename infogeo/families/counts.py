@@ -1,5 +1,7 @@
 """Families of counts. A probability or a rate of 0 is a member, with θ = -inf."""
 
+import math
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +16,7 @@ from infogeo.families import _lattice
 from infogeo.families._potentials import NegativeBinomialConjugate, NegativeBinomialCumulant, trials
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.dirichlet import Beta
-from infogeo.families.distribution import Shape
+from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import (
     COUNTS,
     NON_NEGATIVE,
@@ -38,6 +40,18 @@ def _normal_entropy(log_variance: Array) -> Array:
     return (1 + LOG_TWO_PI + log_variance) / 2
 
 
+@cache
+def _poisson_series() -> Array:
+    """What a Poisson's entropy lacks of a normal's, in powers of 1/rate from the 24th down.
+
+    The coefficient of the nth is (n - 1)! times Gregory's coefficient number n + 1.
+    """
+    gregory = np.zeros(25)
+    for n in range(25):
+        gregory[n] = 1 / (n + 2) - gregory[:n] @ (1 / np.arange(n + 1, 1, -1))
+    return np.array([gregory[n] * math.factorial(n - 1) for n in range(24, 0, -1)])
+
+
 def binomial_rule(n: Any, p: Array) -> tuple[Array, Array]:
     low, high = _lattice.reach(n * p, n * p * (1 - p))
     return _lattice.bell(low, np.minimum(high, n))
@@ -54,8 +68,6 @@ def _check_countable(reach: Array) -> None:
 
 class _Counts(ExponentialFamily):
     """t = x."""
-
-    _reads_any_type = True
 
     def statistic(self, x: Array) -> Array:
         return x[..., None]
@@ -79,6 +91,7 @@ class Poisson(_Counts, ClosedForm):
 
     rate = Parameter(NON_NEGATIVE)
     support = COUNTS
+    _summarises_in_core = True
     _dim = 1
     _requirements = "be the logarithm of a finite rate", "be non-negative"
 
@@ -106,16 +119,12 @@ class Poisson(_Counts, ClosedForm):
     def _inverse_fisher_times(self, v: Array) -> Array:
         return times(1 / self.rate[..., None], v)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.poisson_logpdf(x, self.rate)
 
     def _entropy(self) -> Array:
-        def rule(rate: Array) -> tuple[Array, Array]:
-            return _lattice.bell(*_lattice.reach(rate, rate))
-
-        logpdf = core.batches.poisson_logpdf
-        summed = _lattice.mean_surprise(rule, logpdf, logpdf, self.rate)
-        return np.where(self.rate < _NORMAL_FROM, summed, _normal_entropy(np.log(self.rate)))
+        return core.batches.poisson_entropy(self.rate, table=_poisson_series())
 
     def _kl(self, other: Self) -> Array:
         return kl_divergence(self.rate, other.rate, axis=())
@@ -178,6 +187,7 @@ class Binomial(_Counts):
     def _fisher_times(self, v: Array) -> Array:
         return (self.n * self.probability * (1 - self.probability))[..., None] * v
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.binomial_logpdf(x, self.n, self.probability)
 
@@ -227,6 +237,7 @@ class Bernoulli(Binomial):
     def log_carrier(self, x: Array) -> Array:
         return np.zeros(x.shape)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.bernoulli_logpdf(x, self.probability)
 
@@ -263,6 +274,7 @@ class NegativeBinomial(_Counts):
     def _from_expectation(self, eta: Array) -> Self:
         return self._with(probability=np.where(eta >= 0, self.n / (self.n + eta), np.nan)[..., 0])
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.negative_binomial_logpdf(x, self.n, self.probability)
 
@@ -306,6 +318,7 @@ class Geometric(NegativeBinomial):
     def log_carrier(self, x: Array) -> Array:
         return np.zeros(x.shape)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.geometric_logpdf(x, self.probability)
 

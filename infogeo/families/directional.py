@@ -9,9 +9,9 @@ from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families._bessel import Cumulant, Radial
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.distribution import Shape
-from infogeo.families.domains import ANGLES, NON_NEGATIVE, SPHERE
-from infogeo.families.exponential import Moments, stacked
+from infogeo.families.distribution import Shape, in_core
+from infogeo.families.domains import ANGLES, NON_NEGATIVE, SPHERE, total
+from infogeo.families.exponential import Moments, average, stacked
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.transformed import Transformed
 
@@ -43,6 +43,7 @@ class VonMisesFisher(ClosedForm):
     concentration = Parameter(NON_NEGATIVE)
     dim = Size(least=2)
     support = SPHERE
+    _summarises_in_core = True
     _requirements = "be finite", "be shorter than 1"
     _no_fit = "the observations are all equal, so the concentration would be infinite"
 
@@ -98,8 +99,12 @@ class VonMisesFisher(ClosedForm):
         """1 - cos of the angle between x and the direction."""
         return core.batches.squared_gap.summed(x, self.direction) / 2
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
-        return self._radial.log_peak(self.concentration) - self.concentration * self._versine(x)
+        fall = self.concentration[..., None] / -2
+        result = core.batches.scaled_squared_gap.summed(x, self.direction, fall)
+        result += self._radial.log_peak(self.concentration)
+        return result
 
     def _entropy(self) -> Array:
         return self.concentration * self._along.shortfall - self._radial.log_peak(
@@ -147,8 +152,8 @@ class VonMisesFisher(ClosedForm):
         towards = np.stack([-1.0 * furthest, furthest])
         return self._turned(self._along.shortfall, towards), np.full(2, 0.5)
 
-    def _deviation(self, locations: Array, mean: Array) -> Array:
-        return core.batches.squared_gap.summed(locations, mean)
+    def _spread(self, locations: Array, mean: Array, shares: Array) -> Array:
+        return total(average(locations, shares, mean, core.batches.squared_gap))
 
     def _moments(self) -> Moments:
         along = self[...]._along
@@ -180,9 +185,10 @@ class VonMises(Transformed):
     def _backward(self, y: Array) -> Array:
         return np.arctan2(y[..., 1], y[..., 0])
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         peak = Radial(2).log_peak(self.concentration)
-        return core.batches.von_mises_logpdf(x, self.mean, self.concentration, peak)
+        return core.batches.von_mises_logpdf(x, self.mean, self.concentration, peak, overwrite=True)
 
     def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
         if self.concentration.max(initial=0) > 1e4:  # NumPy's angles would lose digits

@@ -10,7 +10,7 @@ from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families._dirichlet_kl import dirichlet_kl, others
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.distribution import Shape
+from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import (
     POSITIVE,
     SIMPLEX,
@@ -20,7 +20,7 @@ from infogeo.families.domains import (
     Interval,
     total,
 )
-from infogeo.families.exponential import Moments, stacked
+from infogeo.families.exponential import Moments, average, stacked
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.gamma import trigamma
 from infogeo.families.transformed import Transformed
@@ -44,6 +44,7 @@ class Dirichlet(ClosedForm):
     dim = Size(least=2)
     support = SIMPLEX
     _interior = FixedSum("be positive and sum to 1", POSITIVE, 1)
+    _summarises_in_core = True
     _requirements = "be above -1", "be the mean of log x, with sum(exp(eta)) below 1"
     _no_fit = "the observations are all equal, so the concentration would be infinite"
 
@@ -89,6 +90,7 @@ class Dirichlet(ClosedForm):
             stirling(whole) + (self.dim - 1) * np.log(whole) - stirling.summed(self.concentration)
         )
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         rate = total(self.concentration)[..., None]
         result = core.batches.gamma_logpdf.summed(x, self.concentration, rate, 0)
@@ -138,8 +140,8 @@ class Dirichlet(ClosedForm):
     def _location(self, x: Array) -> Array:
         return x
 
-    def _deviation(self, locations: Array, mean: Array) -> Array:
-        return core.batches.burg(locations, mean)
+    def _spread(self, locations: Array, mean: Array, shares: Array) -> Array:
+        return average(locations, shares, mean, core.batches.burg)
 
     def _moments(self) -> Moments:
         whole, slope = total(self.concentration)[..., None], core.batches.digamma_rest
@@ -181,8 +183,10 @@ class Beta(Transformed):
     def statistic(self, x: Array) -> Array:
         return stacked(np.log(x), np.log1p(-x))
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
-        return core.batches.beta_logpdf(x, self.a, self.b, -self._base._log_density_at_mean())
+        rest = core.batches.beta_rest(self.a, self.b)
+        return core.batches.beta_logpdf(x, self.a, self.b, rest, overwrite=True)
 
     def _kl(self, other: Self) -> Array:
         result = core.batches.beta_kl(self.a, self.b, other.a, other.b)

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,9 @@ from numpy.typing import ArrayLike
 from infogeo._blocks import over_blocks
 from infogeo._checks import (
     Array,
+    OutsideDomain,
     Result,
+    Screened,
     as_real,
     batch_shape,
     broadcast_batches,
@@ -25,11 +28,21 @@ from infogeo.families.domains import Domain
 from infogeo.families.family import Family
 
 Shape = tuple[int, ...]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _PAIRS = 1 << 20  # numbers in a slab of pairs, roughly
 _LARGEST_POWER = 1e12
 _DRAWS = 1 << 15  # numbers in a block of samples
 _MOST_DRAWS = 10**14
+
+
+def in_core(method: Method) -> Method:
+    """Marks a `_logpdf` that only hands x to the core, which reads any type without a copy.
+
+    The kernel that reads x may then be asked to check it too.
+    """
+    method.in_core = True  # type: ignore[attr-defined]
+    return method
 
 
 class Distribution(Batch, ABC):
@@ -38,9 +51,6 @@ class Distribution(Batch, ABC):
     Public methods check their arguments and choose the precision. They call the method of the
     same name with an underscore, which sees checked float64 members, with warnings off.
     """
-
-    #: Whether `_logpdf` hands x straight to the core, which reads any type without a copy.
-    _reads_any_type: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -103,12 +113,25 @@ class Distribution(Batch, ABC):
         """What has the labels of one observation."""
         return self
 
-    def _read_data(self, x: ArrayLike) -> tuple[Array, Shape]:
+    def _read_data(self, x: ArrayLike) -> Array:
         if type(x) not in PLAIN:
             members = {"the members": self, "the members' columns": self._event_owner}
             match_labels(f"...{'o' * len(self.event_shape)},...,o", x=x, **members)
-        array = as_real(x, "x")
-        return array, self._against_data(array)
+        return as_real(x, "x")
+
+    def _checked_logpdf(self, x: Array) -> tuple[Array, Shape]:
+        """With the shape of the result. Where it can, the pass that reads x checks it."""
+        if not hasattr(self._logpdf, "in_core"):
+            shape = self._against_data(x)
+            return self._logpdf(np.asarray(x, np.float64)), shape
+        shape, limits = batch_shape(x, "x", self.event_shape), self.support.limits(x)
+        if limits and self.batch_shape in ((), shape):
+            try:
+                return self._logpdf(Screened(x, limits)), shape  # type: ignore[arg-type]
+            except OutsideDomain:
+                pass  # the check below names the entry
+        shape = self._against_data(x)
+        return self._logpdf(x), shape
 
     def _check_family(self, other: Any, name: str = "other") -> None:
         if not isinstance(other, Distribution) or other.family != self.family:
@@ -152,9 +175,8 @@ class Distribution(Batch, ABC):
         Data outside the family's support is an error. Data that only this member rules out,
         such as a count at a rate of 0, gives -inf.
         """
-        array, shape = self._read_data(x)
-        data = array if self._reads_any_type else np.asarray(array, np.float64)
-        return self._in_precision(self._wide._logpdf(data), shape, (x, array))
+        array = self._read_data(x)
+        return self._in_precision(*self._wide._checked_logpdf(array), (x, array))
 
     def pdf(self, x: ArrayLike) -> Result:
         """The density, or the probability."""
@@ -164,7 +186,8 @@ class Distribution(Batch, ABC):
     @np.errstate(all="ignore")
     def score(self, x: ArrayLike) -> Result:
         """The gradient of the log-density in θ, which on an exponential family is t(x) - η."""
-        array, shape = self._read_data(x)
+        array = self._read_data(x)
+        shape = self._against_data(array)
         score = self._wide._score(np.asarray(array, np.float64))
         if np.isnan(score).any():
             raise ValueError("The score is undefined: an x is impossible, or t(x) overflows.")

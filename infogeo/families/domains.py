@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import _matrices
-from infogeo._arithmetic import throughout
-from infogeo._checks import Array, OutsideDomain, as_real, refuse_unless
+from infogeo._arithmetic import are_within, throughout
+from infogeo._cached import cached_property
+from infogeo._checks import Array, Limits, as_real, refuse_unless
 from infogeo._variants import core
 from infogeo.manifolds.potential import EPS
 
@@ -19,6 +21,10 @@ _SMALLEST = float(np.finfo(np.float64).smallest_subnormal)
 def _tolerance(x: Array) -> float:
     """Half the digits of the type: rounding passes, however the entries were normalised."""
     return {"e": 3e-2, "f": 3e-4}.get(x.dtype.char, 1.5e-8)
+
+
+def _has_total(sums: Array, limits: Limits) -> Array:
+    return np.asarray((sums >= limits.total - limits.slack) & (sums <= limits.total + limits.slack))
 
 
 class Domain(ABC):
@@ -36,8 +42,13 @@ class Domain(ABC):
         """What is equal between domains that differ only in their edges."""
         return self.requirement
 
+    def limits(self, x: Array) -> Limits | None:
+        """What the core must ask of x, if it can check this domain."""
+        return None
+
     def contains_all(self, x: Array) -> bool:
-        return bool(self.contains(x).all())
+        limits = self.limits(x)
+        return are_within(x, limits) if limits else bool(self.contains(x).all())
 
     def tidied(self, x: Array) -> Array:
         """Values that belong, in the one form that the mathematics expects."""
@@ -63,27 +74,31 @@ class Interval(Domain):
     def outline(self) -> object:
         return 0 if self.low == _SMALLEST else self.low, self.high, self.whole, self.periodic
 
+    @cached_property
+    def _limits(self) -> Limits:
+        return Limits(float(max(self.low, -_LARGEST)), float(min(self.high, _LARGEST)), self.whole)
+
+    def limits(self, x: Array) -> Limits:
+        # Integers are whole already.
+        return self._limits if x.dtype.kind == "f" else Limits(*self._limits[:2])
+
     def contains(self, x: Array) -> Array:
         x = np.asarray(x, np.float64)
-        inside = (x >= max(self.low, -_LARGEST)) & (x <= min(self.high, _LARGEST))
+        inside = (x >= self._limits.low) & (x <= self._limits.high)
         return np.asarray(inside & (np.floor(x) == x) if self.whole else inside)
 
     def contains_all(self, x: Array) -> bool:
-        if not x.ndim:  # Python is quicker on one number
-            number = float(x)
-            is_inside = max(self.low, -_LARGEST) <= number <= min(self.high, _LARGEST)
-            return is_inside and (number.is_integer() or not self.whole)
-        try:
-            core.batches.require(x, max(self.low, -_LARGEST), min(self.high, _LARGEST), self.whole)
-        except OutsideDomain:
-            return False
-        return True
+        if x.ndim:
+            return are_within(x, self.limits(x))
+        number, limits = float(x), self._limits  # Python is quicker on one number
+        return limits.low <= number <= limits.high and (not self.whole or number.is_integer())
 
     def clip(self, x: Array) -> Array:
         """Bring back what has overflowed or underflowed."""
-        return np.clip(x, self.low, self.high)
+        return x.clip(self.low, self.high)
 
 
+@lru_cache
 def integers_up_to(high: int) -> Interval:
     return Interval(f"be an integer from 0 to {high}", 0, high, whole=True)
 
@@ -110,29 +125,30 @@ class FixedSum(Domain):
     entries: Interval
     total: float
 
-    def _sums(self, x: Array) -> Interval:
+    def limits(self, x: Array) -> Limits:
         slack = 0 if self.entries.whole else _tolerance(x)
-        return Interval("", self.total - slack, self.total + slack)
+        return Limits(*self.entries.limits(x)[:3], 1, self.total, slack)
 
     def contains(self, x: Array) -> Array:
-        return throughout(self.entries.contains(x)) & self._sums(x).contains(total(x))
-
-    def contains_all(self, x: Array) -> bool:
-        return self.entries.contains_all(x) and self._sums(x).contains_all(total(x))
+        return throughout(self.entries.contains(x)) & _has_total(total(x), self.limits(x))
 
 
 class Sphere(Domain):
     requirement = "have length 1"
 
+    def limits(self, x: Array) -> Limits:
+        return Limits(-_LARGEST, _LARGEST, False, 2, 1, 2 * _tolerance(x))
+
     def contains(self, x: Array) -> Array:
-        return np.asarray(np.abs(core.batches.squared_gap.summed(x, 0) - 1) <= 2 * _tolerance(x))
+        return _has_total(core.batches.squared_gap.summed(x, 0), self.limits(x))
 
 
 class PositiveDefinite(Domain):
     requirement = "be symmetric and positive definite"
 
     def tidied(self, x: Array) -> Array:
-        return np.where(x == x.mT, x, _matrices.symmetrized(x))
+        equal = x == x.mT
+        return x if equal.all() else np.where(equal, x, _matrices.symmetrized(x))
 
     def contains(self, x: Array) -> Array:
         definite = _matrices.is_root(_matrices.cholesky(x))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._arithmetic import dot, minus, times
+from infogeo._arithmetic import dot, minus
 from infogeo._checks import Array, Result, as_real, broadcast_batches
 from infogeo._variants import core
 from infogeo.families import bayes
@@ -22,28 +22,27 @@ class Moments(NamedTuple):
     """A summary of weighted data, centred so that nothing cancels."""
 
     mean: Any  # of `_location`
-    spread: Any = 0.0  # the mean `_deviation` from that
+    spread: Any = 0.0  # `_spread` about that
 
 
-def average(values: Any, shares: Array, less: Array | None = None) -> Array:
-    """Along axis 0, with shares that lack the values' last axes. A share of 0 hides any value."""
-    is_real = np.ndim(values) >= shares.ndim and values.dtype == np.float64
-    if is_real and values.size and shares.size == len(shares) == len(values):
-        rows = np.ascontiguousarray(values).reshape(len(shares), -1)
-        origin = np.zeros(rows.shape[1]) if less is None else less.ravel()
-        return core.batches.weighted_sums(rows, shares.reshape(-1), origin).reshape(
-            values.shape[1:]
-        )
-    values = values if less is None else minus(values, less)
-    shares = shares[..., *[None] * (np.ndim(values) - shares.ndim)]
-    mean = np.einsum("n...,n...->...", shares, values)
-    return np.asarray(times(shares, values).sum(axis=0) if np.isnan(mean).any() else mean)
+def average(values: Array, shares: Array, about: Any = 0.0, formula: Any = None) -> Array:
+    """Along axis 0, with shares that lack the values' last axes. A share of 0 hides any value.
+
+    It is of ``values - about``, or of another of the core's formulas of the two, with no temporary.
+    """
+    missing = values.ndim - shares.ndim
+    if missing > 0:
+        shares = shares.reshape(shares.shape + (1,) * missing)
+    elif missing:
+        values = values[:, *[None] * -missing]
+    return (formula or core.batches.difference).averaged(values, about, shares)
 
 
 def centre(values: Array, shares: Array) -> Array:
     """The average, corrected for its rounding: that of equal values is exactly their value."""
     rough = average(values, shares)
-    return np.asarray(rough + average(values, shares, rough))
+    rough += average(values, shares, rough)
+    return rough
 
 
 def stacked(*columns: Any) -> Array:
@@ -86,6 +85,8 @@ class ExponentialFamily(DuallyFlat):
 
     #: Why a fit has no finite answer, when it has none.
     _no_fit: ClassVar[str] = "the mean statistic is on the edge of those that members have"
+    #: Whether `_summarise` hands x straight to the core, which reads any type without a temporary.
+    _summarises_in_core: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -188,18 +189,17 @@ class ExponentialFamily(DuallyFlat):
     def _location(self, x: Array) -> Array:
         return self._checked_statistic(x)
 
-    def _deviation(self, locations: Array, mean: Array) -> Array | None:
-        """A Bregman divergence, if the family needs one: then the spreads of parts add up."""
+    def _spread(self, locations: Array, mean: Array, shares: Array) -> Array | None:
+        """The average of a Bregman divergence, if the family needs one. Those of parts add up."""
         return None
 
     def _combine(self, means: Array, spreads: Any, shares: Array) -> Moments:
         mean = centre(means, shares)
-        deviations = self._deviation(means, mean)
-        if deviations is None:
+        between = self._spread(means, mean, shares)
+        if between is None:
             return Moments(mean)
-        return Moments(
-            mean, average(deviations + spreads if np.ndim(spreads) else deviations, shares)
-        )
+        is_pooled = isinstance(spreads, np.ndarray)
+        return Moments(mean, between + average(spreads, shares) if is_pooled else between)
 
     def _summarise(self, x: Array, shares: Array) -> Any:
         return self._combine(self._location(x), 0.0, shares)

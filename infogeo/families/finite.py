@@ -12,7 +12,7 @@ from infogeo._variants import core
 from infogeo.families._tilting import Tilting
 from infogeo.families.categorical import draw, every_outcome, pick
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.distribution import Shape
+from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import POSITIVE, REAL, Domain, integers_up_to
 from infogeo.families.fields import Fixed, Parameter, frozen
 from infogeo.log_sum_exp import log_softmax, logsumexp
@@ -122,6 +122,7 @@ class FiniteFeatures(ClosedForm):
     def _fisher_times(self, v: Array) -> Array:
         return (self.probabilities * self._scores(v)) @ self.features
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return pick(self._logs, x)
 

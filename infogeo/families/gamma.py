@@ -8,9 +8,16 @@ from scipy.special import gammaln
 from infogeo._checks import Array, positive_number
 from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.distribution import Shape
+from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import NON_NEGATIVE, POSITIVE
-from infogeo.families.exponential import ExponentialFamily, Moments, centre, stacked, two_points
+from infogeo.families.exponential import (
+    ExponentialFamily,
+    Moments,
+    average,
+    centre,
+    stacked,
+    two_points,
+)
 from infogeo.families.fields import Fixed, Parameter
 from infogeo.families.transformed import Transformed
 
@@ -35,6 +42,7 @@ class Gamma(ClosedForm):
     rate = Parameter(POSITIVE)
     support = NON_NEGATIVE
     _interior = POSITIVE
+    _summarises_in_core = True
     _dim = 2
     _requirements = (
         "be (shape - 1, -rate), with a positive shape and rate",
@@ -67,9 +75,10 @@ class Gamma(ClosedForm):
             trigamma(self.shape) * first + second, (first + self.shape * second) / self.rate
         )
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         rest = core.batches.stirling(self.shape) - np.log(self.rate)
-        return core.batches.gamma_logpdf(x, self.shape, self.rate, rest)
+        return core.batches.gamma_logpdf(x, self.shape, self.rate, rest, overwrite=True)
 
     def _entropy(self) -> Array:
         slope, log_mean = (
@@ -94,8 +103,8 @@ class Gamma(ClosedForm):
     def _location(self, x: Array) -> Array:
         return x
 
-    def _deviation(self, locations: Array, mean: Array) -> Array:
-        return core.batches.burg(locations, mean)
+    def _spread(self, locations: Array, mean: Array, shares: Array) -> Array:
+        return average(locations, shares, mean, core.batches.burg)
 
     def _moments(self) -> Moments:
         full = self[...]
@@ -129,9 +138,10 @@ class InverseGamma(Transformed):
     def _log_jacobian(self, x: Array) -> Array:
         return -2 * np.log(x)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         rest = core.batches.stirling(self.shape) + np.log(self.scale) - 2 * np.log(self.shape)
-        return core.batches.inverse_gamma_logpdf(x, self.shape, self.scale, rest)
+        return core.batches.inverse_gamma_logpdf(x, self.shape, self.scale, rest, overwrite=True)
 
     def _mean_log_jacobian(self) -> Array:
         return 2 * self._expectation()[..., 0]
@@ -142,6 +152,7 @@ class Exponential(ClosedForm):
 
     rate = Parameter(POSITIVE)
     support = NON_NEGATIVE
+    _summarises_in_core = True
     _dim = 1
     _requirements = "be negative", "be positive"
     _no_fit = "the observations are all 0, so the rate would be infinite"
@@ -167,6 +178,7 @@ class Exponential(ClosedForm):
     def _fisher_times(self, v: Array) -> Array:
         return v / self.rate[..., None] / self.rate[..., None]
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.exponential_logpdf(x, self.rate)
 
@@ -214,6 +226,7 @@ class Weibull(Transformed):
 
     # A high power overflows on ordinary data, so the rest works with ratios to the scale.
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.weibull_logpdf(x, self.shape, self.scale)
 

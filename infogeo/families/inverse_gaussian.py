@@ -8,9 +8,9 @@ from scipy.special import exp1
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.distribution import Shape
+from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import POSITIVE
-from infogeo.families.exponential import Moments, stacked, two_points
+from infogeo.families.exponential import Moments, average, stacked, two_points
 from infogeo.families.fields import Parameter
 from infogeo.families.normal import LOG_TWO_PI
 
@@ -27,6 +27,7 @@ class InverseGaussian(ClosedForm):
     mean = Parameter(POSITIVE)
     shape = Parameter(POSITIVE)
     support = POSITIVE
+    _summarises_in_core = True
     _dim = 2
     _requirements = "be negative", "be (E x, E 1/x), both positive, with a product above 1"
     _no_fit = "the observations are all equal, so the shape would be infinite"
@@ -58,6 +59,7 @@ class InverseGaussian(ClosedForm):
         along = (mean * v[..., 0] - v[..., 1] / mean) / shape
         return stacked(mean * mean * along, 2 * v[..., 1] / shape / shape - along)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.inverse_gaussian_logpdf(x, self.mean, self.shape)
 
@@ -82,8 +84,8 @@ class InverseGaussian(ClosedForm):
     def _location(self, x: Array) -> Array:
         return x
 
-    def _deviation(self, locations: Array, mean: Array) -> Array:
-        return ((locations - mean) / mean) ** 2 / locations
+    def _spread(self, locations: Array, mean: Array, shares: Array) -> Array:
+        return average(locations, shares, mean, core.batches.inverse_gaussian_deviation)
 
     def _moments(self) -> Moments:
         full = self[...]

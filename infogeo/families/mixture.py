@@ -32,8 +32,11 @@ def as_member(given: Any, name: str) -> Any:
             f"{name} has shape {probabilities.shape}, but must be members of a family, or have "
             "probabilities along its last axis."
         )
-    SIMPLEX.check(probabilities, name)
-    member = Categorical(probabilities=probabilities)
+    try:
+        member = Categorical(probabilities=probabilities)
+    except ValueError:
+        SIMPLEX.check(probabilities, name)  # for an error in the argument's own name
+        raise
     member._labels = match_labels("...o", **{name: given})
     return member
 

@@ -7,10 +7,11 @@ import numpy as np
 from infogeo import _matrices
 from infogeo._arithmetic import throughout
 from infogeo._cached import cached_property
-from infogeo._checks import Array
+from infogeo._checks import Array, is_all
 from infogeo._matrices import pack, symmetrized, unpack
+from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.distribution import Shape
+from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import POSITIVE_DEFINITE, REAL
 from infogeo.families.exponential import Moments, average, centre, joined
 from infogeo.families.family import Family
@@ -41,6 +42,7 @@ class MultivariateNormal(ClosedForm):
     covariance = Parameter(POSITIVE_DEFINITE, axes=2)
     dim = Size()
     support = REAL
+    _summarises_in_core = True
     _requirements = (
         "end in a packed negative-definite matrix",
         "have a positive-definite E[xxᵀ] - E[x] E[x]ᵀ",
@@ -62,6 +64,10 @@ class MultivariateNormal(ClosedForm):
     @cached_property
     def _root(self) -> Array:
         return _matrices.cholesky(self.covariance)
+
+    def _validity(self) -> Array:
+        # Our own covariances are symmetric, and their roots are wanted anyway.
+        return np.asarray(_matrices.is_root(self._root) & throughout(np.isfinite(self.mean)))
 
     def statistic(self, x: Array) -> Array:
         return joined(x, pack(_outer(x, x)))
@@ -108,6 +114,7 @@ class MultivariateNormal(ClosedForm):
         second = symmetrized(_outer(first, self.mean)) + self.covariance @ matrix @ self.covariance
         return joined(first, 2 * pack(second))
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         result = self._distance(x)
         result += self._log_volume
@@ -144,19 +151,22 @@ class MultivariateNormal(ClosedForm):
 
     def _combine(self, means: Array, spreads: Any, shares: Array) -> Moments:
         mean = centre(means, shares)
-        # NumPy's loops must be long, so short observations go last in memory.
-        order: Any = "C" if mean.shape[-1] < 24 else "K"
-        scaled = np.subtract(np.moveaxis(means, 0, -1), mean[..., None], order=order)
-        scaled *= np.moveaxis(np.sqrt(shares), 0, -1)[..., None, :]
-        within = average(spreads, shares) if np.ndim(spreads) else 0
-        return Moments(mean, symmetrized(scaled @ scaled.mT) + within)
+        roots = np.sqrt(shares[:1] if shares.strides[0] == 0 else shares)[..., None]
+        scaled = np.moveaxis(core.batches.scaled_gap(means, mean, roots), 0, -1)
+        products = scaled @ scaled.mT
+        if isinstance(spreads, np.ndarray):
+            products += average(spreads, shares)
+        return Moments(mean, POSITIVE_DEFINITE.tidied(products))
 
     def _moments(self) -> Moments:
         full = self[...]
         return Moments(full.mean, full.covariance)
 
     def _from_moments(self, moments: Moments) -> Self:
-        left = _matrices.diagonal(_matrices.cholesky(moments.spread)) ** 2
+        member = self._with(mean=moments.mean, covariance=moments.spread)
+        left = _matrices.diagonal(member._root) ** 2
         regular = throughout(left > _SINGULAR * _matrices.diagonal(moments.spread))
+        if is_all(regular):
+            return member
         covariance = np.where(regular[..., None, None], moments.spread, np.nan)
         return self._with(mean=moments.mean, covariance=covariance)

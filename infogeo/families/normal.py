@@ -9,9 +9,9 @@ from infogeo._arithmetic import dot
 from infogeo._checks import Array, positive_number
 from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
-from infogeo.families.distribution import Shape
-from infogeo.families.domains import POSITIVE, REAL
-from infogeo.families.exponential import ExponentialFamily, Moments, joined
+from infogeo.families.distribution import Shape, in_core
+from infogeo.families.domains import POSITIVE, REAL, total
+from infogeo.families.exponential import ExponentialFamily, Moments, average, joined
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size
 from infogeo.families.transformed import Transformed
@@ -39,6 +39,7 @@ class IsotropicNormal(ClosedForm):
     variance = Parameter(POSITIVE)
     dim = Size()
     support = REAL
+    _summarises_in_core = True
     _requirements = "end in a negative number", "have E|x|² above |E x|²"
     _no_fit = "the observations are all equal, so the variance would be 0"
 
@@ -87,6 +88,7 @@ class IsotropicNormal(ClosedForm):
         second = np.vecdot(self.mean, first)[..., None] + self.dim * variance * (variance * last)
         return joined(first, 2 * second)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.normal_logpdf.summed(x, self.mean, self.variance[..., None])
 
@@ -100,12 +102,12 @@ class IsotropicNormal(ClosedForm):
     def _between(self, other: Self, a: Any, b: Any) -> Self:
         least = np.minimum(self.variance, other.variance)
         first, second = a * (least / self.variance), b * (least / other.variance)
-        total = first + second
+        pull = first + second
         # Step from the end that pulls harder, which may be far narrower than the gap.
         start = np.where((first > second)[..., None], self.mean, other.mean)
-        fraction = np.where(first > second, second, -first) / total
+        fraction = np.where(first > second, second, -first) / pull
         mean = start + fraction[..., None] * (other.mean - self.mean)
-        return self._with(mean=mean, variance=least / total)
+        return self._with(mean=mean, variance=least / pull)
 
     def _skew(self, other: Self, a: Any, b: Any) -> Array:
         return centred_skew(self, other, a, b)
@@ -120,8 +122,8 @@ class IsotropicNormal(ClosedForm):
     def _location(self, x: Array) -> Array:
         return x
 
-    def _deviation(self, locations: Array, mean: Array) -> Array:
-        return core.batches.squared_gap.summed(locations, mean)
+    def _spread(self, locations: Array, mean: Array, shares: Array) -> Array:
+        return total(average(locations, shares, mean, core.batches.squared_gap))
 
     def _moments(self) -> Moments:
         return Moments(self.mean, self.dim * self.variance)
@@ -143,6 +145,7 @@ class Normal(Transformed):
     mean = Parameter(REAL)
     variance = Parameter(POSITIVE)
     support = REAL
+    _summarises_in_core = True
     _base_family = IsotropicNormal.family(dim=1)
 
     def _to_base(self) -> dict[str, Any]:
@@ -157,6 +160,7 @@ class Normal(Transformed):
     def _backward(self, y: Array) -> Array:
         return y[..., 0]
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.normal_logpdf(x, self.mean, self.variance)
 
@@ -187,6 +191,7 @@ class LogNormal(Transformed):
     def _log_jacobian(self, x: Array) -> Array:
         return -np.log(x)
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.log_normal_logpdf(x, self.mean_log, self.variance_log)
 
@@ -200,6 +205,7 @@ class NormalMean(ClosedForm):
     mean = Parameter(REAL)
     variance = Fixed(positive_number)
     support = REAL
+    _summarises_in_core = True
     _dim = 1
     _requirements = "be finite", "be finite"
 
@@ -231,6 +237,7 @@ class NormalMean(ClosedForm):
     def _fisher_times(self, v: Array) -> Array:
         return np.full_like(self._expectation(), self.variance) * v
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return self._normal._logpdf(x)
 

@@ -10,7 +10,7 @@ from infogeo._checks import Array
 from infogeo._labels import only
 from infogeo._variants import core
 from infogeo.families._factors import check_members, chosen, coupled, points_of, read_factor
-from infogeo.families.distribution import Shape
+from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import Domain, total
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.family import Family
@@ -189,11 +189,12 @@ class DiagonalNormal(Repeated):
     """Independent normals, each with a `mean` and a `variance` of its own along the last axis."""
 
     factor: Any = Normal.family
-    _reads_any_type = True
+    _summarises_in_core = True
 
     def __init__(self, *, mean: ArrayLike, variance: ArrayLike) -> None:
         super().__init__(Normal(mean=mean, variance=variance))
 
+    @in_core
     def _logpdf(self, x: Array) -> Array:
         return core.batches.normal_logpdf.summed(x, self.mean, self.variance)
 

@@ -16,7 +16,6 @@ from infogeo.manifolds.base import BregmanManifold
 class Transformed(ExponentialFamily):
     """The law of x where ``_forward(x)`` follows a member of `_base_family`."""
 
-    _reads_any_type = True
     _base_family: ClassVar[Family[Any]]
 
     @abstractmethod

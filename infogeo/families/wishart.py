@@ -14,7 +14,7 @@ from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape
 from infogeo.families.domains import POSITIVE, POSITIVE_DEFINITE, above, total
-from infogeo.families.exponential import Moments, joined, two_points
+from infogeo.families.exponential import Moments, average, joined, two_points
 from infogeo.families.family import Family
 from infogeo.families.fields import Parameter, Size
 from infogeo.families.gamma import trigamma
@@ -31,7 +31,6 @@ class Wishart(ClosedForm):
     scale = Parameter(POSITIVE_DEFINITE, axes=2)
     dim = Size()
     support = POSITIVE_DEFINITE
-    _reads_any_type = False
     _requirements = (
         "be a packed negative-definite matrix and then a number above -1",
         "be a packed positive-definite matrix and then a number below its log det",
@@ -140,10 +139,10 @@ class Wishart(ClosedForm):
     def _location(self, x: Array) -> Array:
         return POSITIVE_DEFINITE.tidied(x)
 
-    def _deviation(self, locations: Array, mean: Array) -> Array:
+    def _spread(self, locations: Array, mean: Array, shares: Array) -> Array:
         root = cholesky(mean)
         rough = _matrices.root_divergence(cholesky(locations), root)
-        return _matrices.refine_divergence(rough, locations, mean, root)
+        return average(_matrices.refine_divergence(rough, locations, mean, root), shares)
 
     def _moments(self) -> Moments:
         full = self[...]

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._arithmetic import throughout, times
-from infogeo._checks import Array, Result, as_real, count, non_negative, refuse_unless
+from infogeo._arithmetic import rows_within, times
+from infogeo._checks import Array, Limits, Result, as_real, count, non_negative, refuse_unless
 from infogeo._labels import match_labels
+from infogeo._variants import core
 from infogeo.divergences._compiled import log_ratio, sum_kernel
 from infogeo.divergences.alpha_beta import (
     AlphaDivergence,
@@ -68,9 +69,10 @@ class Powers(Potential):
         self.dim, self.own, self.other = dim, own, other
         self.between_masses, self.reverse = divergence, reverse
         # The coordinate of the largest mass, or the last one short of an infinite mass
-        self.largest = min(float(_box_cox(np.array(1e308), own)), np.finfo(float).max)
+        largest = min(float(_box_cox(np.array(1e308), own)), np.finfo(float).max)
         if own < 0:
-            self.largest = min(self.largest, (2 * EPS - 1) / own)
+            largest = min(largest, (2 * EPS - 1) / own)
+        self.limits = Limits((-1 - 2 * EPS) / own if own > 0 else -np.inf, largest)
         edge = (
             f"at least {-1 / own:g}" if own > 0 else f"below {-1 / own:g}" if own else "below inf"
         )
@@ -79,24 +81,12 @@ class Powers(Potential):
     def coordinates(self, z: Array) -> Array:
         return _box_cox(z, self.own)
 
-    def _log_masses(self, x: Array) -> Array:
-        if self.own == 0:
-            return x.copy()
-        logs = self.own * x
-        # The coordinate of a zero mass is rounded, to either side of the edge.
-        if logs.min(initial=0) < (edge := 2 * EPS * (self.own > 0) - 1):
-            logs[logs < edge] = -1
-        np.log1p(logs, out=logs)
-        logs /= self.own
-        return logs
-
     def masses(self, x: Array) -> Array:
-        logs = self._log_masses(x)
+        logs = core.batches.box_cox_log(x, self.own)
         return np.exp(logs, out=logs)
 
     def contains(self, x: Array) -> Array:
-        edge = x >= (-1 - 2 * EPS) / self.own if self.own > 0 else True
-        return throughout((x <= self.largest) & edge)
+        return rows_within(x, self.limits)
 
     def _divergence(self, z: Array, y: Any) -> Array:
         p, q = (y, z) if self.reverse else (z, y)
@@ -106,12 +96,7 @@ class Powers(Potential):
         return self.estimate_divergence(x, np.zeros(self.dim))[0]
 
     def gradient(self, x: Array) -> Array:
-        result = self._log_masses(x)
-        if self.other:
-            result *= self.other
-            np.expm1(result, out=result)
-            result /= self.other
-        return result
+        return core.batches.box_cox_change(x, self.own, self.other)
 
     def hessian_times(self, x: Array, v: Array) -> Array:
         return times(self.masses(x) ** (self.other - self.own), v)
@@ -144,13 +129,11 @@ class Beta(Powers):
 
     def __init__(self, dim: int, beta: float, divergence: Divergence) -> None:
         super().__init__(dim, 1, beta, divergence, reverse=False)
+        self.limits = Limits(0, np.finfo(float).max)
         self.requirement = "be finite and non-negative"
 
     def coordinates(self, z: Array) -> Array:
         return z
-
-    def contains(self, x: Array) -> Array:
-        return throughout((x >= 0) & (x < np.inf))
 
     def masses(self, x: Array) -> Array:
         return x
