@@ -3,7 +3,7 @@
 
 from libc.math cimport M_PI
 
-from elementary cimport Log, log_value
+from elementary cimport Log, log_ratio_with_gap, log_value
 from floats cimport Number, larger, magnitude, put_together, rounder, smaller
 from log_gamma cimport rest_divergence, stirling
 from precision cimport real
@@ -82,6 +82,14 @@ cdef inline real _gamma_logpdf(real x, real shape, real rate, real gap) noexcept
 
 cdef inline real gamma_logpdf(real x, real shape, real rate, real rest) noexcept nogil:
     return _gamma_logpdf(x, shape, rate, shape - rate * x) - rest
+
+
+cdef inline real moderate_gamma_logpdf(real x, real shape, real rate, real rest) noexcept nogil:
+    """The same, for numbers so far from the ends of the range that they need no widening."""
+    cdef real gap = shape - rate * x  # fused, and so exact, only if the product has no other use
+    cdef real expected = (2 * rate) * (0.5 * x)
+    cdef Log log = log_ratio_with_gap(shape, expected, gap)
+    return log_value(log) - deviance_from_log(shape, expected, log, gap) - rest
 
 
 cdef inline real inverse_gamma_logpdf(real x, real shape, real scale, real rest) noexcept nogil:

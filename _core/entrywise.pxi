@@ -57,6 +57,15 @@ cdef inline int each_datum(const Tile* tile, Density function) noexcept nogil:
     return 0
 
 
+cdef inline bint are_moderate(const Tile* tile, int arguments) noexcept nogil:
+    """Whether so many of the first arguments lie where products of a few stay in range."""
+    cdef int i
+    for i in range(arguments):
+        if not are_within(tile.x[i], 1 if i and tile.one_member else tile.n, 1e-75, 1e75):
+            return False
+    return True
+
+
 cdef inline int64_t place_within(real x, Py_ssize_t size) noexcept nogil:
     """The nearest index, from the lowest bits of a sum. AVX2 cannot convert to int64."""
     cdef real offset = <real>bit(FRACTION_BITS)
@@ -197,11 +206,11 @@ cdef inline real one_gamma_kl(real shape, real rate, real shape2, real rate2) no
 
 
 cdef int _difference(Tile* tile) except -1 nogil:
-    return each(tile, <OfTwo>one_difference)
+    return each_datum(tile, <OfTwo>one_difference)
 
 
 cdef int _squared_gap(Tile* tile) except -1 nogil:
-    return each(tile, <OfTwo>one_squared_gap)
+    return each_datum(tile, <OfTwo>one_squared_gap)
 
 
 cdef int _scaled_gap(Tile* tile) except -1 nogil:
@@ -230,6 +239,8 @@ cdef int _box_cox_change(Tile* tile) except -1 nogil:
 
 
 cdef int _burg(Tile* tile) except -1 nogil:
+    if are_moderate(tile, 2):
+        return each_datum(tile, <OfTwo>wide.moderate_burg)
     return each(tile, <OfTwo>wide.burg)
 
 
@@ -337,6 +348,8 @@ cdef int _exponential_logpdf(Tile* tile) except -1 nogil:
 
 
 cdef int _gamma_logpdf(Tile* tile) except -1 nogil:
+    if are_moderate(tile, 3):
+        return each_datum(tile, <OfFour>densities.moderate_gamma_logpdf)
     return each_datum(tile, <OfFour>densities.gamma_logpdf)
 
 
@@ -404,8 +417,8 @@ look_up = kernel(_look_up, ",->", 1)
 look_up_log = kernel(_look_up_log, ",->", 2)
 screen = formula(NULL, 1, 0.15, "0")
 poisson_entropy = kernel(_poisson_entropy, "->", 40)
-difference = formula(_difference, 2, 0.3)
-squared_gap = formula(_squared_gap, 2, 0.3)
+difference = formula(_difference, 2, 0.2)
+squared_gap = formula(_squared_gap, 2, 0.2)
 scaled_gap = formula(_scaled_gap, 3, 0.3)
 scaled_squared_gap = formula(_scaled_squared_gap, 3, 0.4)
 inverse_gaussian_deviation = formula(_inverse_gaussian_deviation, 2, 0.5)

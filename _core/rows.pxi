@@ -10,7 +10,7 @@ cdef enum:
     MOST_LANES = 512
     WIDE = 4 * VECTOR  # lanes that fill the pipelines
     TILE_ENTRIES = 4096
-    AVERAGED_TILES = 64  # in a task, which has sums of its own
+    AVERAGED_TILES = 16  # in a task, which has sums of its own
     # In rough nanoseconds:
     TASK_COST = 20_000
     THREAD_COST = 60_000
@@ -207,9 +207,11 @@ cdef bint can_hold(ndarray array, const Layout* layout) except -1:
 cdef inline void add_shares(
     const real* x, const real* shares, Py_ssize_t n, real* sums
 ) noexcept nogil:
+    cdef real term
     cdef Py_ssize_t i
     for i in range(n):
-        sums[i] += shares[i] * (0 if shares[i] == 0 else x[i])
+        term = shares[i] * x[i]  # apart, because a load under a condition is slow
+        sums[i] += 0 if shares[i] == 0 else term
 
 
 cdef void fold(ndarray rows, ndarray result) noexcept:
@@ -259,7 +261,8 @@ cdef class Job:
         for i in range(self.count):
             bind_sizes(&self.plan, arrays[i], axes[i])
             row_axes[i] = len(axes[i])
-            self.plan.one_member &= i == 0 or PyArray_SIZE(arrays[i]) == 1
+        for i in range(1, len(kernel.inputs)):
+            self.plan.one_member &= PyArray_SIZE(arrays[i]) == 1
         broadcast(&layout, arrays, row_axes)
         batch_axes, self.rows = layout.ndim, 1
         for i in range(batch_axes):
@@ -313,7 +316,7 @@ cdef class Job:
         if self.mode == SUMMED:
             self.width = max(2 * MOST_LANES // self.largest, 1)
         elif self.mode == AVERAGED:
-            self.width = max(MOST_LANES // results, 1) * results
+            self.width = max(2 * MOST_LANES // results, 1) * results
         elif self.largest < kernel.alone_from:
             self.width = TILE_ENTRIES // (self.largest + self.scratch_size) // WIDE * WIDE
             self.width = min(max(self.width, WIDE), MOST_LANES)
@@ -330,7 +333,7 @@ cdef class Job:
         cdef Py_ssize_t threads = <Py_ssize_t>min(tiles * self.tile_cost / THREAD_COST, tiles)
         threads = min(threads, self.tasks.count)
         if self.mode == AVERAGED:
-            self.partial_sums = np.zeros(self.tasks.count * self.width)
+            self.partial_sums = np.empty(self.tasks.count * self.width)
         if threads > 1:
             threads = min(threads, thread_count())
             self.tasks.shares = 3 * threads
@@ -369,21 +372,26 @@ cdef class Job:
             buffers[i] = self.take(&memory, self.sizes[i] if i < self.count else self.largest)
         tile.scratch, tile.n = memory, 0
 
+        cdef real* sums = buffers[self.count + 1]
+        cdef Py_ssize_t summed = self.width if self.mode == AVERAGED else 0
         cdef Claim mine = Claim(0, 0)
         cdef double since_signals = 0
         while claim(&self.tasks, &mine):
             first = mine.task * step
             stop = min(first + step, self.rows)
+            fill(sums, summed, 0)
             while first < stop:
-                self.do_tile(&tile, buffers, mine.task, first, min(self.width, stop - first))
+                self.do_tile(&tile, buffers, first, min(self.width, stop - first))
                 first += self.width
+            for i in range(summed):
+                (<real*>PyArray_DATA(self.partial_sums))[mine.task * summed + i] = sums[i]
             since_signals += self.tiles_per_task * self.tile_cost
             if since_signals > SIGNAL_COST:
                 since_signals = check_signals()
         return 0
 
     cdef int do_tile(
-        self, Tile* tile, real** buffers, Py_ssize_t task, Py_ssize_t first, Py_ssize_t n
+        self, Tile* tile, real** buffers, Py_ssize_t first, Py_ssize_t n
     ) except -1 nogil:
         cdef real** spare = buffers + self.count
         cdef Py_ssize_t i, size
@@ -403,8 +411,7 @@ cdef class Job:
         tile.n, tile.out = n * tile.d if self.mode == SUMMED else n, spare[0]
         if self.mode == AVERAGED:
             self.routine(tile)
-            sums = <real*>PyArray_DATA(self.partial_sums) + task * self.width
-            add_shares(tile.out, tile.x[self.count - 1], n, sums)
+            add_shares(tile.out, tile.x[self.count - 1], n, spare[1])
             return 0
         cdef real* out = <real*>PyArray_DATA(self.result) + first * self.out_size
         if self.mode == EACH and min(self.out_size, n) == 1:

@@ -72,6 +72,11 @@ cdef inline real burg(real p, real q) noexcept nogil:
     return burg_from_log(wide_log(widened(p), widened(q), p - q))
 
 
+cdef inline real moderate_burg(real p, real q) noexcept nogil:
+    """The same, for numbers so far from the ends of the range that they need no widening."""
+    return burg_from_log(log_ratio(p, q, 1))
+
+
 cdef inline real exponential(real x) noexcept nogil:
     cdef real small = decay(-magnitude(x))
     return 1 / small if x > 0 else small

@@ -1,14 +1,17 @@
 """Batches of symmetric matrices, by way of their Cholesky factors, which are called roots here."""
 
 import math
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
 
+from infogeo._blas import one_blas_thread
 from infogeo._checks import Array
 from infogeo._variants import core
 
 _LARGE = 25  # rows, from which LAPACK factorises faster than the core
+_NEEDLESSLY_THREADED = range(64, 512)  # rows at which BLAS's threads gain little, and then spin
 
 
 @cache
@@ -37,7 +40,7 @@ def unpack(x: Array, scale: float = 1) -> Array:
 
 
 def diagonal(matrices: Array) -> Array:
-    return np.diagonal(matrices, axis1=-2, axis2=-1)
+    return matrices.diagonal(0, -2, -1)
 
 
 def apply(matrices: Array, vectors: Array) -> Array:
@@ -53,7 +56,8 @@ def cholesky(matrices: Array) -> Array:
     if matrices.shape[-1] < _LARGE:
         return core.batches.cholesky(matrices)
     try:
-        return np.asarray(np.linalg.cholesky(np.asarray(matrices, np.float64)))
+        with one_blas_thread() if matrices.shape[-1] in _NEEDLESSLY_THREADED else nullcontext():
+            return np.asarray(np.linalg.cholesky(np.asarray(matrices, np.float64)))
     except np.linalg.LinAlgError:  # NumPy does not say which one failed
         if matrices.ndim == 2:
             return np.full(matrices.shape, np.nan)

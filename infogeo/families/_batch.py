@@ -203,9 +203,13 @@ class Batch:
             member._labels = only(self._labels, "o")
         return member
 
-    @cached_property
+    @property
     def _wide(self) -> Self:
-        """The same members, whose parameters read as float64."""
+        """The same members, whose parameters read as float64, and whose batch has no labels."""
+        return self._widened if self._single or self._labels else self
+
+    @cached_property
+    def _widened(self) -> Self:
         return self._with(**self._values)
 
     def _published(self, single: bool | None, labels: Labels | None = None) -> Self:
@@ -247,11 +251,13 @@ class Batch:
 
     def _is_single(self, *others: Any) -> bool:
         """Whether results are float32. The others are members or (argument, array) pairs."""
+        if self._single is False:
+            return False
         votes = [self._single]
         for other in others:
             if isinstance(other, Batch):
                 votes.append(other._single)
-            elif type(other[0]) not in (int, float, bool) and other[1].dtype.kind == "f":
+            elif type(other[0]) not in SCALARS and other[1].dtype.kind == "f":
                 votes.append(gives_single(other))
         return True in votes and False not in votes
 
@@ -277,8 +283,8 @@ class Batch:
     @cached_property
     def batch_shape(self) -> tuple[int, ...]:
         """The shape to which the parameters broadcast, without their own axes."""
-        shapes = [(np.shape(self._values[name]), p.axes) for name, p in self._parameters.items()]
-        return common_shape([shape[: len(shape) - axes] for shape, axes in shapes])
+        arrays = [(np.asarray(self._values[name]), p.axes) for name, p in self._parameters.items()]
+        return common_shape([x.shape[: x.ndim - axes] for x, axes in arrays])
 
     @property
     def parameters(self) -> dict[str, Array]:

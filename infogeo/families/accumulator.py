@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 
 Member = TypeVar("Member", bound="Distribution")
 
-_BLOCK = 1 << 17  # numbers in a block of rows, so that its temporaries stay in the cache
-_BLOCK_IN_CORE = 1 << 19  # where there are none
+_BLOCK = 1 << 18  # numbers in a block of rows, so that its temporaries stay in the cache
 _FEWEST_ROWS = 256
 
 
@@ -116,7 +115,7 @@ class Accumulator(Generic[Member]):
         self.weight: Array = np.zeros(())
         self._moments: Any = None
         self._single = True
-        self._advice = ""
+        self._declared = family
         self._labels: Labels = UNLABELLED
 
     @np.errstate(all="ignore")
@@ -134,8 +133,7 @@ class Accumulator(Generic[Member]):
         except ValueError as error:
             raise ValueError(f"{error}{self._advice}") from None
         batch = common_shape([data.shape[1 : weights.ndim], weights.shape[1:]])
-        size = _BLOCK_IN_CORE if blank._summarises_in_core and sample_weight is None else _BLOCK
-        rows = max(size // max(math.prod(batch + blank.event_shape), 1), _FEWEST_ROWS)
+        most = max(_BLOCK // max(math.prod(batch + blank.event_shape), 1), _FEWEST_ROWS)
 
         def summarise(block: slice) -> tuple[Array, Any]:
             if sample_weight is None:
@@ -143,10 +141,11 @@ class Accumulator(Generic[Member]):
                 shares = _constant(1 / weight, weights[block].shape)
             else:
                 weight, shares = bayes.as_shares(np.asarray(weights[block], np.float64))
-            part = data[block] if blank._summarises_in_core else np.asarray(data[block], np.float64)
-            return np.full(batch, weight), blank._summarise(part, shares)
+            dtype = None if hasattr(blank._summarise, "in_core") else np.float64
+            return np.full(batch, weight), blank._summarise(np.asarray(data[block], dtype), shares)
 
         if len(data):
+            rows = math.ceil(len(data) / math.ceil(len(data) / most))  # as even as can be
             part = over_blocks(summarise, len(data), rows, lambda parts: bayes.pool(blank, parts))
             self._absorb(family, part, gives_single((x, array)))
             self._labels = labels and only(labels, "...o")
@@ -173,11 +172,13 @@ class Accumulator(Generic[Member]):
             broadcast_batches({"so far": self.weight.shape, "added": part[0].shape})
             parts = [(self.weight, self._moments), *parts]
         self.weight, self._moments = bayes.pool(family._blank, parts)
-        if family != self.family:
-            self._advice = (
-                f" The first block settled the family as {family}; you may fix it beforehand."
-            )
         self.family, self._single = family, self._single and single
+
+    @property
+    def _advice(self) -> str:
+        if self.family == self._declared:
+            return ""
+        return f" The first block settled the family as {self.family}; you may fix it beforehand."
 
     @np.errstate(all="ignore")
     def posterior(self, prior: Any) -> Any:
@@ -198,8 +199,7 @@ class Accumulator(Generic[Member]):
         check_total(self.weight)
         blank = self.family._blank
         member: Member = blank._from_moments(self._moments)
-        valid = member._validity()
-        if not is_all(valid):
+        if not is_all(valid := member._validity()):
             reason = blank._reason_for_no_fit(member, first_true(~valid))
             refuse_runaway(valid, type(blank).__name__, reason)
         return member._published(self._is_single(), self._labels)

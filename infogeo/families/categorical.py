@@ -164,14 +164,15 @@ class Categorical(_Draws):
     """
 
     n = 1
-    _summarises_in_core = True
 
     @classmethod
     def _settle_by_data(cls, family: Family[Self], x: Array) -> Family[Self]:
         if "outcomes" in family.structure:
             return family
-        integers_up_to(_MOST_OUTCOMES).check(x, "x", " to be the outcome of a Categorical")
-        return cls._with_size(family, max(int(x.max(initial=0)) + 1, 2))
+        most = x.max(initial=1)
+        if x.dtype.kind == "f" or most > _MOST_OUTCOMES:  # the support sees to the rest
+            integers_up_to(_MOST_OUTCOMES).check(x, "x", " to be the outcome of a Categorical")
+        return cls._with_size(family, int(most) + 1)
 
     @property
     def support(self) -> Domain:
@@ -195,6 +196,7 @@ class Categorical(_Draws):
     def _sigma_points(self) -> tuple[Array, Array]:
         return every_outcome(self.probabilities)
 
+    @in_core
     def _summarise(self, x: Array, shares: Array) -> Moments:
         return Moments(histogram(x, shares, self.outcomes))
 

@@ -91,7 +91,6 @@ class Poisson(_Counts, ClosedForm):
 
     rate = Parameter(NON_NEGATIVE)
     support = COUNTS
-    _summarises_in_core = True
     _dim = 1
     _requirements = "be the logarithm of a finite rate", "be non-negative"
 

@@ -43,7 +43,6 @@ class VonMisesFisher(ClosedForm):
     concentration = Parameter(NON_NEGATIVE)
     dim = Size(least=2)
     support = SPHERE
-    _summarises_in_core = True
     _requirements = "be finite", "be shorter than 1"
     _no_fit = "the observations are all equal, so the concentration would be infinite"
 

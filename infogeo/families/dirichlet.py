@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from infogeo._arithmetic import has_nan
+from infogeo._arithmetic import has_nan
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families._dirichlet_kl import dirichlet_kl, others
@@ -44,7 +45,6 @@ class Dirichlet(ClosedForm):
     dim = Size(least=2)
     support = SIMPLEX
     _interior = FixedSum("be positive and sum to 1", POSITIVE, 1)
-    _summarises_in_core = True
     _requirements = "be above -1", "be the mean of log x, with sum(exp(eta)) below 1"
     _no_fit = "the observations are all equal, so the concentration would be infinite"
 
@@ -95,7 +95,8 @@ class Dirichlet(ClosedForm):
         rate = total(self.concentration)[..., None]
         result = core.batches.gamma_logpdf.summed(x, self.concentration, rate, 0)
         result += self._log_density_at_mean()
-        return np.fmax(result, -np.inf, out=result)  # in a corner, 0 times inf is 0
+        # In a corner, 0 times inf is 0.
+        return np.fmax(result, -np.inf, out=result) if has_nan(result) else result
 
     def _entropy(self) -> Array:
         return (

@@ -37,9 +37,9 @@ _MOST_DRAWS = 10**14
 
 
 def in_core(method: Method) -> Method:
-    """Marks a `_logpdf` that only hands x to the core, which reads any type without a copy.
+    """Marks a `_logpdf` or `_summarise` that takes x of any type, and so needs no copy of it.
 
-    The kernel that reads x may then be asked to check it too.
+    Such a `_logpdf` only hands x to a kernel, which may be asked to check it too.
     """
     method.in_core = True  # type: ignore[attr-defined]
     return method
@@ -199,8 +199,8 @@ class Distribution(Batch, ABC):
 
         `rng` is a seed or a ``numpy.random.Generator``. Counts and outcomes are integers.
         """
-        sizes = tuple(count(size, "n", 0) for size in (n if isinstance(n, tuple | list) else [n]))
-        if math.prod(max(size, 1) for size in sizes + self.batch_shape) > _MOST_DRAWS:
+        sizes = tuple([count(size, "n", 0) for size in (n if isinstance(n, tuple | list) else [n])])
+        if math.prod(filter(None, sizes + self.batch_shape)) > _MOST_DRAWS:
             raise ValueError(f"n is {n}, but the limit is 1e14 observations in all.")
         x = self._wide._sample_in_blocks(sizes, generator(rng))
         if x.dtype.kind != "f":

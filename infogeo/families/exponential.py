@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._arithmetic import dot, minus
-from infogeo._checks import Array, Result, as_real, broadcast_batches
+from infogeo._checks import Array, Result, as_real, broadcast_batches, is_all
 from infogeo._variants import core
 from infogeo.families import bayes
 from infogeo.families.distribution import Shape
@@ -16,6 +16,8 @@ from infogeo.families.family import Family
 from infogeo.families.fields import Parameter
 from infogeo.families.flat import DuallyFlat
 from infogeo.manifolds.potential import Potential
+
+_SAMPLE = 1024
 
 
 class Moments(NamedTuple):
@@ -40,9 +42,16 @@ def average(values: Array, shares: Array, about: Any = 0.0, formula: Any = None)
 
 def centre(values: Array, shares: Array) -> Array:
     """The average, corrected for its rounding: that of equal values is exactly their value."""
-    rough = average(values, shares)
-    rough += average(values, shares, rough)
-    return rough
+    is_guessed = shares.strides[0] == 0 and len(shares) >= 16 * _SAMPLE
+    rows = _SAMPLE if is_guessed else None
+    mean = average(values[:rows], shares[:rows])
+    if is_guessed:  # from the first few of equal shares, which may save a pass
+        mean *= len(shares) / _SAMPLE
+        mean += (step := average(values, shares, mean))
+        if is_all(np.abs(step) < np.abs(mean) / 8):
+            return mean
+    mean += average(values, shares, mean)
+    return mean
 
 
 def stacked(*columns: Any) -> Array:
@@ -85,8 +94,6 @@ class ExponentialFamily(DuallyFlat):
 
     #: Why a fit has no finite answer, when it has none.
     _no_fit: ClassVar[str] = "the mean statistic is on the edge of those that members have"
-    #: Whether `_summarise` hands x straight to the core, which reads any type without a temporary.
-    _summarises_in_core: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

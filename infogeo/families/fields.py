@@ -30,7 +30,7 @@ class Parameter(_Field):
         self._domain, self.axes = domain, axes
 
     def domain(self, member: Any) -> Domain:
-        return self._domain if isinstance(self._domain, Domain) else self._domain(member)
+        return self._domain(member) if callable(self._domain) else self._domain
 
     def bound(self, blank: Any, more_axes: int = 0) -> "Parameter":
         """The same parameter, as one of a product of which `blank`'s family is a factor."""
@@ -71,5 +71,5 @@ def number_of_trials(value: Any, name: str) -> int:
 def frozen(values: Any) -> Array:
     """A private float64 copy that cannot be written to."""
     array = np.array(values, np.float64, order="C")
-    array.flags.writeable = False
+    array.setflags(False)
     return array

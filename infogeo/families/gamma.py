@@ -42,7 +42,6 @@ class Gamma(ClosedForm):
     rate = Parameter(POSITIVE)
     support = NON_NEGATIVE
     _interior = POSITIVE
-    _summarises_in_core = True
     _dim = 2
     _requirements = (
         "be (shape - 1, -rate), with a positive shape and rate",
@@ -152,7 +151,6 @@ class Exponential(ClosedForm):
 
     rate = Parameter(POSITIVE)
     support = NON_NEGATIVE
-    _summarises_in_core = True
     _dim = 1
     _requirements = "be negative", "be positive"
     _no_fit = "the observations are all 0, so the rate would be infinite"

@@ -27,7 +27,6 @@ class InverseGaussian(ClosedForm):
     mean = Parameter(POSITIVE)
     shape = Parameter(POSITIVE)
     support = POSITIVE
-    _summarises_in_core = True
     _dim = 2
     _requirements = "be negative", "be (E x, E 1/x), both positive, with a product above 1"
     _no_fit = "the observations are all equal, so the shape would be infinite"

@@ -42,7 +42,6 @@ class MultivariateNormal(ClosedForm):
     covariance = Parameter(POSITIVE_DEFINITE, axes=2)
     dim = Size()
     support = REAL
-    _summarises_in_core = True
     _requirements = (
         "end in a packed negative-definite matrix",
         "have a positive-definite E[xxᵀ] - E[x] E[x]ᵀ",
@@ -152,7 +151,8 @@ class MultivariateNormal(ClosedForm):
     def _combine(self, means: Array, spreads: Any, shares: Array) -> Moments:
         mean = centre(means, shares)
         roots = np.sqrt(shares[:1] if shares.strides[0] == 0 else shares)[..., None]
-        scaled = np.moveaxis(core.batches.scaled_gap(means, mean, roots), 0, -1)
+        scaled = core.batches.scaled_gap(means, mean, roots)
+        scaled = scaled.transpose(*range(1, scaled.ndim), 0)
         products = scaled @ scaled.mT
         if isinstance(spreads, np.ndarray):
             products += average(spreads, shares)

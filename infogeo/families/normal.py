@@ -39,7 +39,6 @@ class IsotropicNormal(ClosedForm):
     variance = Parameter(POSITIVE)
     dim = Size()
     support = REAL
-    _summarises_in_core = True
     _requirements = "end in a negative number", "have E|x|² above |E x|²"
     _no_fit = "the observations are all equal, so the variance would be 0"
 
@@ -145,7 +144,6 @@ class Normal(Transformed):
     mean = Parameter(REAL)
     variance = Parameter(POSITIVE)
     support = REAL
-    _summarises_in_core = True
     _base_family = IsotropicNormal.family(dim=1)
 
     def _to_base(self) -> dict[str, Any]:
@@ -205,7 +203,6 @@ class NormalMean(ClosedForm):
     mean = Parameter(REAL)
     variance = Fixed(positive_number)
     support = REAL
-    _summarises_in_core = True
     _dim = 1
     _requirements = "be finite", "be finite"
 

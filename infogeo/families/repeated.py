@@ -189,7 +189,6 @@ class DiagonalNormal(Repeated):
     """Independent normals, each with a `mean` and a `variance` of its own along the last axis."""
 
     factor: Any = Normal.family
-    _summarises_in_core = True
 
     def __init__(self, *, mean: ArrayLike, variance: ArrayLike) -> None:
         super().__init__(Normal(mean=mean, variance=variance))

@@ -83,6 +83,11 @@ def negative_binomial_logpdf(x: Array, n: Array, p: Array) -> Array:
     return binomial_logpdf(n, n + x, p) - np.log1p(x / n)
 
 
+def poisson_entropy(rate: Array) -> Array:
+    logs = poisson_logpdf(np.arange(2 * np.max(rate) + 80), rate[..., None])
+    return -np.vecdot(np.exp(logs), logs)
+
+
 def _burg(ratio: Array) -> Array:
     return ratio - 1 - np.log(ratio)
 
@@ -178,3 +183,14 @@ def tilt(features: Array, targets: Array) -> Array:
         return theta - np.linalg.solve(second, weighted.sum(axis=1)[..., None])[..., 0]
 
     return _newton(step, np.zeros(targets.shape), targets)
+
+
+def chernoff_exponent(p: Array, q: Array) -> Array:
+    """The a at which the sum of p**a q**(1 - a) is least, for two positive vectors."""
+    ratios = np.log(p / q)
+
+    def step(a: Array) -> Array:
+        point = q * np.exp(a * ratios)
+        return a - point @ ratios / (point @ ratios**2)
+
+    return _newton(step, np.full(1, 0.5))[0]
