@@ -10,7 +10,7 @@ cdef enum:
     MOST_LANES = 512
     WIDE = 4 * VECTOR  # lanes that fill the pipelines
     TILE_ENTRIES = 4096
-    AVERAGED_TILES = 16  # in a task, which has sums of its own
+    AVERAGED_TILES = 32  # in a task, which has sums of its own
     # In rough nanoseconds:
     TASK_COST = 20_000
     THREAD_COST = 60_000
@@ -205,13 +205,15 @@ cdef bint can_hold(ndarray array, const Layout* layout) except -1:
 
 
 cdef inline void add_shares(
-    const real* x, const real* shares, Py_ssize_t n, real* sums
+    const real* x, const real* shares, Py_ssize_t n, real* sums, Stream ahead
 ) noexcept nogil:
     cdef real term
-    cdef Py_ssize_t i
-    for i in range(n):
-        term = shares[i] * x[i]  # apart, because a load under a condition is slow
-        sums[i] += 0 if shares[i] == 0 else term
+    cdef Py_ssize_t i, start
+    for start in range(0, n, 128):
+        prefetch(&ahead, 128)
+        for i in range(start, min(start + 128, n)):
+            term = shares[i] * x[i]  # apart, because a load under a condition is slow
+            sums[i] += 0 if shares[i] == 0 else term
 
 
 cdef void fold(ndarray rows, ndarray result) noexcept:
@@ -316,7 +318,7 @@ cdef class Job:
         if self.mode == SUMMED:
             self.width = max(2 * MOST_LANES // self.largest, 1)
         elif self.mode == AVERAGED:
-            self.width = max(2 * MOST_LANES // results, 1) * results
+            self.width = max(MOST_LANES // results, 1) * results
         elif self.largest < kernel.alone_from:
             self.width = TILE_ENTRIES // (self.largest + self.scratch_size) // WIDE * WIDE
             self.width = min(max(self.width, WIDE), MOST_LANES)
@@ -411,7 +413,8 @@ cdef class Job:
         tile.n, tile.out = n * tile.d if self.mode == SUMMED else n, spare[0]
         if self.mode == AVERAGED:
             self.routine(tile)
-            add_shares(tile.out, tile.x[self.count - 1], n, spare[1])
+            ahead = stream_from(&self.operands[0], first + n)
+            add_shares(tile.out, tile.x[self.count - 1], n, spare[1], ahead)
             return 0
         cdef real* out = <real*>PyArray_DATA(self.result) + first * self.out_size
         if self.mode == EACH and min(self.out_size, n) == 1:

@@ -8,6 +8,8 @@ from infogeo._variants import core
 
 def are_within(x: Array, limits: Limits) -> bool:
     """In one pass, without a temporary."""
+    if 0 < x.size < 2000 and not (limits.whole or limits.power):  # the core is slower to start
+        return bool(limits.low <= x.item(x.argmin()) and x.item(x.argmax()) <= limits.high)
     screen = core.batches.screen
     try:
         (screen.summed if limits.power else screen)(Screened(x, limits))

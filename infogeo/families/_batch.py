@@ -36,13 +36,9 @@ def _restore(
 
 
 @lru_cache(256)
-def _bare_settled(kind: Any, name: str, size: int) -> Any:
-    return kind.family(**{name: size})
-
-
-def settled(family: Family[Any], name: str, size: int) -> Family[Any]:
-    """With one more size fixed. Where that is all its structure, the family is made only once."""
-    return family(**{name: size}) if family.structure else _bare_settled(family.kind, name, size)
+def _sized(family: Family[Any], name: str, size: int) -> Family[Any]:
+    """A family whose only structure is a size. It is made once, with its blank and its manifold."""
+    return family(**{name: size})
 
 
 def stretched(x: Any, shape: tuple[int, ...]) -> Array:
@@ -131,7 +127,7 @@ class Batch:
         """The family with its `Size` settled, if it has one that is open."""
         for name in cls._sizes:
             if name not in family.structure:
-                family = settled(family, name, size)
+                family = family(**{name: size}) if family.structure else _sized(family, name, size)
         return family
 
     @classmethod
@@ -251,8 +247,6 @@ class Batch:
 
     def _is_single(self, *others: Any) -> bool:
         """Whether results are float32. The others are members or (argument, array) pairs."""
-        if self._single is False:
-            return False
         votes = [self._single]
         for other in others:
             if isinstance(other, Batch):

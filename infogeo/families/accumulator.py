@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Member = TypeVar("Member", bound="Distribution")
 
-_BLOCK = 1 << 18  # numbers in a block of rows, so that its temporaries stay in the cache
+_BLOCK = 1 << 19  # numbers in a block of rows: enough to dwarf its summary, which may be a matrix
 _FEWEST_ROWS = 256
 
 

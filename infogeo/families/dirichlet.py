@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import gammaln
 
 from infogeo._arithmetic import has_nan
-from infogeo._arithmetic import has_nan
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families._dirichlet_kl import dirichlet_kl, others

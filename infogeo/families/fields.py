@@ -71,5 +71,5 @@ def number_of_trials(value: Any, name: str) -> int:
 def frozen(values: Any) -> Array:
     """A private float64 copy that cannot be written to."""
     array = np.array(values, np.float64, order="C")
-    array.setflags(False)
+    array.setflags(write=False)
     return array

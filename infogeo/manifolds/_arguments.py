@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import has_nan
 from infogeo._checks import (
     Array,
     OutsideDomain,
@@ -63,7 +64,7 @@ def compute(function: Callable[..., Array], **arguments: tuple[ArrayLike, Any]) 
                     x = arrays[name]
                     refuse_unless(kind.surely_contains(x), x, name, kind.requirement)
             raise ValueError("A point on the way is too near the edge of the manifold.") from None
-        if np.isnan(result).any():
+        if has_nan(result):
             raise ValueError(
                 f"{entry('result', first_true(np.isnan(result)))} is undefined: its point is on "
                 "the edge of the manifold, or beyond the range of float64."
