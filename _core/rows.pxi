@@ -10,7 +10,7 @@ cdef enum:
     MOST_LANES = 512
     WIDE = 4 * VECTOR  # lanes that fill the pipelines
     TILE_ENTRIES = 4096
-    AVERAGED_TILES = 32  # in a task, which has sums of its own
+    AVERAGED_TILES = 16  # in a task, whose sums are its own and so gather little rounding
     # In rough nanoseconds:
     TASK_COST = 20_000
     THREAD_COST = 60_000
@@ -318,7 +318,7 @@ cdef class Job:
         if self.mode == SUMMED:
             self.width = max(2 * MOST_LANES // self.largest, 1)
         elif self.mode == AVERAGED:
-            self.width = max(MOST_LANES // results, 1) * results
+            self.width = max(2 * MOST_LANES // results, 1) * results
         elif self.largest < kernel.alone_from:
             self.width = TILE_ENTRIES // (self.largest + self.scratch_size) // WIDE * WIDE
             self.width = min(max(self.width, WIDE), MOST_LANES)

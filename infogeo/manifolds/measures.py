@@ -71,8 +71,8 @@ class Powers(Potential):
         # The coordinate of the largest mass, or the last one short of an infinite mass
         largest = min(float(_box_cox(np.array(1e308), own)), np.finfo(float).max)
         if own < 0:
-            largest = min(largest, (2 * EPS - 1) / own)
-        self.limits = Limits((-1 - 2 * EPS) / own if own > 0 else -np.inf, largest)
+            largest = min(largest, float(2 * EPS - 1) / own)
+        self.limits = Limits(float(-1 - 2 * EPS) / own if own > 0 else -np.inf, largest)
         edge = (
             f"at least {-1 / own:g}" if own > 0 else f"below {-1 / own:g}" if own else "below inf"
         )
