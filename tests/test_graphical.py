@@ -194,6 +194,13 @@ def test_cccp_is_exact_on_trees_with_great_couplings(make, rng):
         assert_allclose(g.cccp(model).probabilities, marginals_of(log_joint(model)), atol=1e-6)
 
 
+def test_cccp_hears_of_a_belief_that_moved_while_its_messages_stood_still():
+    model = g.FactorGraph([3, 2, 1]).add_factor([0], [0, 75, 28], log=True)
+    model.add_factor([0, 1], [[0, 98], [9, -6], [3, -108]], log=True)
+    model.add_factor([1, 2], [[0], [58]], log=True).add_factor([1], [0, -28], log=True)
+    assert_allclose(g.cccp(model).probabilities, marginals_of(log_joint(model)), atol=1e-9)
+
+
 def test_ties_and_zeros():
     unequal = g.FactorGraph([3] * 4).add_factors([[0, 1], [1, 2], [2, 3]], 1 - np.eye(3))
     assert np.diff(g.belief_propagation(unequal, maximize=True).assignment).all()

@@ -28,6 +28,7 @@ class _Descent:
         inertia = logs.layout.each(np.where(shares > 0, 1 / shares - 1, 0))
 
         def sweeps(count: int) -> float:
+            engine.hold(anchor, shares)  # or a sweep could change beliefs, and yet no message
             while (left := logs.visit(engine, 0, anchor, shares)) > enough and count > 1:
                 count -= 1
             return left
@@ -35,7 +36,6 @@ class _Descent:
         def ascend(messages: Array) -> Step[Array]:
             """Sweeps raise a concave dual, slowly if couplings are strong. So extrapolate them."""
             logs.messages[:] = messages
-            engine.hold(anchor, shares)
             left, gaps = sweeps(8), np.where(logs.beliefs > -np.inf, logs.beliefs - anchor, 0)
             dual = logs.free_energy(engine) + np.sum(inertia * logs.probabilities() * gaps)
             return Step(logs.messages.copy(), -dual, left, len(shares))
