@@ -6,7 +6,7 @@ import numpy as np
 
 from infogeo._checks import Array
 from infogeo._iteration import Options, Step, iterate
-from infogeo._legendre import solve
+from infogeo._matrices import solve_definite
 
 _SETTLED = 1e-13
 _NOISY = 1e-7  # a residual this small that has stopped falling is the gradient's own noise
@@ -42,7 +42,7 @@ class Minimum(NamedTuple):
 def _newton_step(local: Local) -> tuple[Array, Array]:
     direction = np.full(local.gradient.shape, np.nan)
     for curvature in local.curvatures:
-        found = solve(curvature, -local.gradient, ridge=1e-14)
+        found = solve_definite(curvature, -local.gradient, ridge=1e-14)
         direction = np.where(np.isfinite(direction).all(axis=-1, keepdims=True), direction, found)
     return direction, -np.vecdot(local.gradient, direction)
 

@@ -38,6 +38,11 @@ class Report:
     history: Array
 
 
+def exact_report() -> dict[str, Any]:
+    """The fields of a `Report`, for an answer that needs no iteration."""
+    return {"converged": True, "n_iter": 0, "residual": 0.0, "history": np.zeros(0)}
+
+
 class Status(NamedTuple):
     """What a callback is given after each iteration. It may return True to stop the solver."""
 

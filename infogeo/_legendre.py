@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from infogeo import _matrices
 from infogeo._checks import Array
+from infogeo._matrices import solve_definite
 
 _EPS = np.finfo(np.float64).eps
 
@@ -37,17 +37,6 @@ class Convex(Protocol):
     def expand(self, x: Array, most_reach: Array) -> Expansion: ...
 
 
-def solve(matrices: Array, vectors: Array, ridge: float = 0) -> Array:
-    """Solve symmetric systems, in any units. One that is not positive definite gives NaN.
-
-    The ridge is added once the diagonal is 1.
-    """
-    units = np.sqrt(np.maximum(np.abs(_matrices.diagonal(matrices)), 1e-300, dtype=np.float64))
-    scaled = matrices / units[..., None] / units[..., None, :]
-    roots = _matrices.cholesky(scaled + ridge * np.eye(units.shape[-1]))
-    return _matrices.solve(roots, (vectors / units)[..., None])[..., 0] / units
-
-
 def match_gradient(function: Convex, targets: Array, start: Array) -> Array:
     """The rows x at which the gradient equals `targets`, or NaN where none is found.
 
@@ -61,7 +50,7 @@ def match_gradient(function: Convex, targets: Array, start: Array) -> Array:
     largest = np.zeros(x.shape)
     for _ in range(_MOST_ITERATIONS):
         gradient, hessian, reach = function.expand(x, 2 * reach)
-        step = solve(hessian, targets - gradient)
+        step = solve_definite(hessian, targets - gradient)
         # Where the curvature vanishes at the answer, as for x**4, the reach shrinks with the step.
         largest = np.maximum(largest, np.abs(x))
         vanishing = (targets == 0) & (np.abs(step) <= _EPS * largest) & (np.abs(gradient) < _EPS)

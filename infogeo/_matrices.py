@@ -82,6 +82,17 @@ def solve(roots: Array, columns: Array) -> Array:
     return core.batches.solve(roots, columns)
 
 
+def solve_definite(matrices: Array, vectors: Array, ridge: float = 0) -> Array:
+    """Solve symmetric systems, in any units. One that is not positive definite gives NaN.
+
+    The ridge is added once the diagonal is 1.
+    """
+    units = np.sqrt(np.maximum(np.abs(diagonal(matrices)), 1e-300, dtype=np.float64))
+    scaled = matrices / units[..., None] / units[..., None, :]
+    roots = cholesky(scaled + ridge * np.eye(units.shape[-1]))
+    return solve(roots, (vectors / units)[..., None])[..., 0] / units
+
+
 def inverse(roots: Array) -> Array:
     """matrix⁻¹, symmetric up to rounding."""
     return solve(roots, np.eye(roots.shape[-1]))

@@ -298,6 +298,7 @@ def test_decoding_is_propagation_on_parity_checks(rng, instruction_set):
     checks = np.eye(200, dtype=int)[cliques].sum(axis=1)
     llr = rng.normal(3, 6**0.5, (2, 20, 200))
     found = g.decode_ldpc(checks, llr, 3)
+    assert_array_equal(found.residual[0], (checks @ found.bits[0].T % 2).sum(axis=0))
     for frame, after, sweeps in zip(llr[0], found.llr[0], found.n_iter[0], strict=True):
         means = spin_means(frame / 2, cliques, np.full(100, 50), sweeps)
         assert_allclose(np.tanh(after / 2), means, atol=1e-9)

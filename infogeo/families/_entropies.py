@@ -9,7 +9,7 @@ from infogeo import _matrices
 from infogeo._arithmetic import dot, minus, throughout, times
 from infogeo._checks import Array, OutsideDomain
 from infogeo._descent import Local, descend
-from infogeo._legendre import solve
+from infogeo._matrices import solve_definite
 from infogeo._variants import core
 from infogeo.families._batch import by_rows
 from infogeo.families._nodes import Nodes
@@ -192,7 +192,7 @@ class Conjugate(Potential):
         return -self.primal.mean_logs(self._invert(x))[..., 0]
 
     def hessian_times(self, x: Array, v: Array) -> Array:
-        return solve(self.primal.metric(self._invert(x)), v)
+        return solve_definite(self.primal.metric(self._invert(x)), v)
 
     def divergence(self, x: Array, y: Array) -> Array:
         return self.primal.kl(self._invert(y), self._invert(x))

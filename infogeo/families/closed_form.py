@@ -8,7 +8,7 @@ import numpy as np
 from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
 from infogeo._checks import Array, OutsideDomain
-from infogeo._legendre import solve
+from infogeo._matrices import solve_definite
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import Potential, after_rounding
@@ -40,7 +40,7 @@ class ClosedForm(ExponentialFamily):
     def _kl(self, other: Self) -> Array: ...
 
     def _inverse_fisher_times(self, v: Array) -> Array:
-        return solve(self._fisher(), v)
+        return solve_definite(self._fisher(), v)
 
     @cached_property
     def manifold(self) -> BregmanManifold:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from infogeo._checks import Array
-from infogeo.graphical._layout import Layout, incidence_of, joined, starts_of
+from infogeo.graphical._layout import Layout, flatten, incidence_of, starts_of
 
 _CLIQUES = 64  # in a block of the core's
 # Odds stay in range while the logarithms of a table, and of all that a variable hears, span this.
@@ -48,7 +48,7 @@ class Blocks:
         for each, order in zip(groups, self.orders, strict=True):
             spare = np.full((-len(each) % _CLIQUES, each.shape[1]), filler, each.dtype)
             padded.append(np.concatenate([each.take(order, axis=0), spare]))
-        return joined([each.reshape(-1, _CLIQUES, each.shape[1]).mT for each in padded], dtype)
+        return flatten([each.reshape(-1, _CLIQUES, each.shape[1]).mT for each in padded], dtype)
 
     def unpacked(self, values: Array) -> Array:
         """From the core's order to rows for the cliques, end to end."""
@@ -58,7 +58,7 @@ class Blocks:
             blocks = values[start:stop].reshape(-1, order, _CLIQUES)
             parts.append(blocks.mT.reshape(-1, order)[np.argsort(rows)])
             start = stop
-        return joined(parts, values.dtype)
+        return flatten(parts, values.dtype)
 
 
 class Cliques(Blocks):
@@ -114,12 +114,12 @@ class Tables(Blocks):
             tables.append(np.column_stack([np.full_like(places, m), places]))
             size += strengths[-1].size
         super().__init__(len(layout.unary), cliques, orders, ())
-        self.strengths, self.tables = joined(strengths, np.float64), np.vstack(tables)
+        self.strengths, self.tables = flatten(strengths, np.float64), np.vstack(tables)
         np.exp(self.strengths, out=self.strengths)
 
     def unpacked(self, values: Array) -> Array:
         """From the core's order to that of the messages of the `Layout`."""
-        places = joined([starts[:, None] + np.arange(n) for starts, n in self.places], np.int64)
+        places = flatten([starts[:, None] + np.arange(n) for starts, n in self.places], np.int64)
         ordered = np.empty(len(places))
         ordered[places] = super().unpacked(values)
         return ordered

@@ -25,7 +25,7 @@ def starts_of(lengths: Any) -> Array:
     return starts
 
 
-def joined(parts: list[Array], dtype: Any) -> Array:
+def flatten(parts: list[Array], dtype: Any) -> Array:
     return np.concatenate(parts, axis=None, dtype=dtype) if parts else np.zeros(0, dtype)
 
 
@@ -55,12 +55,12 @@ class Layout:
         self.groups = kept = [group for group in groups if group.scopes.shape[1] > 1]
         shapes = [(*scopes.shape, len(logs), math.prod(logs.shape[1:])) for scopes, logs in kept]
         counts, orders, tables, entries = np.array(shapes, np.int64).reshape(-1, 4).T
-        self.scope = joined([group.scopes for group in kept], np.int32)
+        self.scope = flatten([group.scopes for group in kept], np.int32)
         self.scope_starts = starts_of(np.repeat(orders, counts))
         self.longest = int(orders.max(initial=1))
         self.widest = int(max(entries.max(initial=1), self.longest * sizes.max(initial=1)))
 
-        self.logs, lengths = joined([g.logs for g in kept], np.float64), np.repeat(entries, tables)
+        self.logs, lengths = flatten([g.logs for g in kept], np.float64), np.repeat(entries, tables)
         starts, uses = starts_of(lengths)[:-1], np.repeat(counts // tables, tables)
         tops = np.maximum.reduceat(self.logs, starts)
         self.logs -= np.repeat(tops, lengths)

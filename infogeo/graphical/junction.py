@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from infogeo._checks import Array, real_parameter
+from infogeo._iteration import exact_report
 from infogeo._variants import core
 from infogeo.graphical._layout import Layout
 from infogeo.graphical._model import Model, over_evidence
@@ -103,8 +104,5 @@ def exact(
         probabilities=probabilities,
         _log_partition=log_partition,
         _assignment=tree.backtrack() if maximize else None,
-        converged=True,
-        n_iter=1,
-        residual=0.0,
-        history=np.zeros(0),
+        **exact_report(),
     )

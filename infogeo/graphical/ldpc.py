@@ -29,15 +29,21 @@ class Decoding:
     #: Whether every bit is decided and every check is met.
     converged: Any
     n_iter: Any
+    #: How many checks the bits fail.
+    residual: Any
 
 
-def _blocks(checks: Any) -> Cliques:
+def _read_checks(checks: Any) -> Any:
     matrix = as_matrix(checks, "checks")
     matrix.check_format()
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     if not matrix.nnz or (matrix.data != 1).any():
         raise ValueError("checks must be a matrix of zeros and ones, with a row for each check.")
+    return matrix
+
+
+def _blocks(matrix: Any) -> Cliques:
     weights = np.diff(matrix.indptr)
     cliques = [
         matrix.indices[matrix.indptr[:-1][weights == weight, None] + np.arange(weight)]
@@ -60,14 +66,15 @@ def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
     array([1, 0, 0, 0, 1, 1, 0], dtype=uint8)
     """
     match_labels("ij,...j", checks=checks, llr=llr)
-    blocks, given, most = _blocks(checks), as_real(llr, "llr"), count(max_iter, "max_iter", 0)
-    if given.shape[-1:] != (length := np.shape(checks)[1],):
+    matrix = _read_checks(checks)
+    blocks, given, most = _blocks(matrix), as_real(llr, "llr"), count(max_iter, "max_iter", 0)
+    if given.shape[-1:] != (length := matrix.shape[1],):
         raise ValueError(f"llr has shape {given.shape}, but the code has {length} bits.")
     if np.isnan(given).any():
         raise ValueError(f"{entry('llr', first_true(np.isnan(given)))} is NaN. An erased bit is 0.")
     frames, engine = given.reshape(-1, length), core.graphs.Odds(blocks)
     after: Array = np.empty(frames.shape, np.float32 if given.dtype == np.float32 else np.float64)
-    sweeps, done = np.zeros(len(frames), np.int64), np.zeros(len(frames), np.uint8)
+    (sweeps, unmet), done = np.zeros((2, len(frames)), np.int64), np.zeros(len(frames), np.uint8)
 
     def work(block: slice) -> tuple[()]:
         own = np.ascontiguousarray(frames[block], np.float64)
@@ -76,6 +83,8 @@ def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
         engine.decode(odds, min(most, sys.maxsize), sweeps[block], done[block])
         done[block] &= ~(known & ((odds < 1) != (own < 0))).any(axis=1)
         after[block] = np.where(known, own, np.log(odds))
+        if len(failed := block.start + np.flatnonzero(done[block] == 0)):
+            unmet[failed] = ((matrix @ (after[failed] < 0).T).astype(np.int64) & 1).sum(axis=0)
         return ()
 
     rows = (1 << 17) // len(blocks.scope) + 1
@@ -84,6 +93,6 @@ def decode_ldpc(checks: Any, llr: ArrayLike, max_iter: int = 50) -> Decoding:
     else:  # Ctrl-C reaches only the calling thread
         for start in range(0, len(frames), rows):
             work(slice(start, start + rows))
-    after, batch = after.reshape(given.shape), given.shape[:-1]
-    bits = (after < 0).astype(np.uint8)
-    return Decoding(bits, after, done.astype(bool).reshape(batch)[()], sweeps.reshape(batch)[()])
+    after = after.reshape(given.shape)
+    each = [x.reshape(given.shape[:-1])[()] for x in (done.astype(bool), sweeps, unmet)]
+    return Decoding((after < 0).astype(np.uint8), after, *each)

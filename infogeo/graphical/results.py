@@ -10,7 +10,7 @@ from scipy import sparse
 from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._iteration import Report
-from infogeo.graphical._layout import joined
+from infogeo.graphical._layout import flatten
 from infogeo.graphical._messages import Logs
 from infogeo.graphical._model import ByVariable, as_list
 from infogeo.graphical.spins import SpinModel
@@ -133,7 +133,7 @@ class Inference(Report):
         m_residual = trial.engine().send_all(0, 0, len(logs.layout.table_starts))
         numbers = np.arange(len(model.couplings))
         orders = [(own, c.shape[1]) for own, c in model._orders if c.shape[1] > 1]
-        places = joined([np.repeat(numbers[own], k) for own, k in orders], np.int64), scope
+        places = flatten([np.repeat(numbers[own], k) for own, k in orders], np.int64), scope
         zeta, each = (
             sparse.csr_array((v, places), (len(numbers), n)) for v in (theta[scope] - xi, xi)
         )

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, as_real, gives_single
-from infogeo._iteration import Options, Report, Step, iterate
+from infogeo._iteration import Options, Report, Step, exact_report, iterate
 from infogeo._labels import match_labels, only
-from infogeo._legendre import solve
+from infogeo._matrices import solve_definite
 from infogeo.divergences.alpha_beta import Convention, amari_beta
 from infogeo.families import Cauchy, MultivariateNormal, Normal, _nodes
 from infogeo.families.exponential import Moments
@@ -77,7 +77,7 @@ class _Objective:
             ) from None
         scores, masses = member._score(nodes.points[terms > 0]), self.shares * powers
         pull = masses[masses > 0] @ member._score(self.x[masses > 0]) - terms[terms > 0] @ scores
-        step = solve((scores.T * terms[terms > 0]) @ scores, pull)
+        step = solve_definite((scores.T * terms[terms > 0]) @ scores, pull)
 
         def moved(length: float) -> Any:
             if isinstance(member, Cauchy):
@@ -152,10 +152,7 @@ def robust_fit(
         return RobustFit(
             member=member,
             influence=np.ones(len(data)),
-            converged=True,
-            n_iter=0,
-            residual=0.0,
-            history=np.zeros(0),
+            **exact_report(),
         )
 
     start = _central_fit(family, data, weights)

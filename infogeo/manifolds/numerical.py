@@ -8,7 +8,8 @@ import numpy as np
 from infogeo._arithmetic import dot
 from infogeo._checks import Array, OutsideDomain, as_real, first_true
 from infogeo._differences import jacobian, safe_steps, second_differences
-from infogeo._legendre import Expansion, match_gradient, solve
+from infogeo._legendre import Expansion, match_gradient
+from infogeo._matrices import solve_definite
 from infogeo.manifolds.potential import EPS, Potential
 
 Function: TypeAlias = Callable[[Array], Array]
@@ -72,7 +73,9 @@ class Given(Potential):
         else:
             candidates = np.tile(start, (self.dim + 1, 1))
         for x in candidates[np.isfinite(self.values(candidates))][:32, None]:
-            if np.isfinite(solve(self.expand(x).hessian, np.ones(self.dim), ridge=-1e-7)).all():
+            if np.isfinite(
+                solve_definite(self.expand(x).hessian, np.ones(self.dim), ridge=-1e-7)
+            ).all():
                 return np.asarray(x[0])
         where = "at start" if start is not None else "at any point tried. Pass one as start"
         raise ValueError(f"F is not finite and strictly convex {where}.")
@@ -193,7 +196,7 @@ class Conjugate(Potential):
         return np.asarray(dot(x, y) - self.primal.value(x))
 
     def hessian_times(self, y: Array, v: Array) -> Array:
-        return solve(self.primal.hessian(self._invert(y)), v)
+        return solve_definite(self.primal.hessian(self._invert(y)), v)
 
     def divergence(self, x: Array, y: Array) -> Array:
         return self.primal.divergence(self._invert(y), self._invert(x))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from infogeo._checks import Array, as_real, check_functions, returned
 from infogeo._differences import jacobian, safe_steps
 from infogeo._iteration import Chart, Options, Report, Step, iterate, warn
-from infogeo._legendre import solve
+from infogeo._matrices import solve_definite
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.projections._space import Points
 from infogeo.projections.bregman import check_sets, find_foot
@@ -85,7 +85,7 @@ class _Descending:
                 raise ValueError(
                     f"metric must give {own.size} rows and columns, not {metric.shape}."
                 )
-            direction = solve(metric.reshape(own.size, own.size), gradient)
+            direction = solve_definite(metric.reshape(own.size, own.size), gradient)
         promise = gradient @ direction
         if not 0 <= promise < np.inf or here == np.inf:
             raise ValueError("The gradient must be finite, and the metric positive definite.")

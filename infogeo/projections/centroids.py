@@ -16,7 +16,16 @@ from infogeo._checks import (
     refuse_unless,
 )
 from infogeo._descent import Local, descend
-from infogeo._iteration import ARRAYS, Options, Report, Step, check_options, iterate, warn
+from infogeo._iteration import (
+    ARRAYS,
+    Options,
+    Report,
+    Step,
+    check_options,
+    exact_report,
+    iterate,
+    warn,
+)
 from infogeo._labels import match_labels
 from infogeo._matrices import symmetrized
 from infogeo.families.categorical import Categorical
@@ -31,8 +40,6 @@ from infogeo.projections._space import Points, recentred
 from infogeo.projections._weights import read_shares, weighted_mean
 
 Kind = Literal["bregman", "kl", "jeffreys", "jensen", "jensen_shannon"]
-
-_EXACT: dict[str, Any] = {"converged": True, "n_iter": 0, "residual": 0.0, "history": np.zeros(0)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,11 +208,11 @@ def centroid(
         point = _pooled(members, shares, argument)
         p, q = (point[..., None], members) if argument == "first" else (members, point[..., None])
         least = located.number(dot(shares, p._kl(q)))
-        found = Centroid(point=point._published(located.single), divergence=least, **_EXACT)
+        found = Centroid(point=point._published(located.single), divergence=least, **exact_report())
     else:
         theta = _sided(located, shares, argument)
         least = located.number(dot(shares, located.divergence_from(theta[..., None, :], argument)))
-        found = Centroid(point=located.like(theta), divergence=least, **_EXACT)
+        found = Centroid(point=located.like(theta), divergence=least, **exact_report())
 
     if manifold is None and not (isinstance(points, Distribution) or is_list_of_members(points)):
         return replace(found, point=moved_back(found.point).probabilities)
