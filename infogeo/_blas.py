@@ -12,7 +12,7 @@ from typing import Any
 def _libraries() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _Holders:
@@ -21,7 +21,7 @@ class _Holders:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.count = 0
-        self.limit: Any = None
+        self.settings: list[int] = []
 
     def after_fork(self) -> None:
         self.lock = threading.Lock()
@@ -36,7 +36,9 @@ if hasattr(os, "register_at_fork"):
 def one_blas_thread() -> Iterator[None]:
     with _holders.lock:
         if _holders.count == 0:
-            _holders.limit = _libraries().limit(limits=1)
+            _holders.settings = [library.num_threads for library in _libraries()]
+            for library in _libraries():
+                library.set_num_threads(1)
         _holders.count += 1
     try:
         yield
@@ -44,4 +46,5 @@ def one_blas_thread() -> Iterator[None]:
         with _holders.lock:
             _holders.count -= 1
             if _holders.count == 0:
-                _holders.limit.restore_original_limits()
+                for library, setting in zip(_libraries(), _holders.settings, strict=True):
+                    library.set_num_threads(setting)
