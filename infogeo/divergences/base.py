@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infogeo._arithmetic import has_nan
 from infogeo._checks import (
     Argument,
     Array,
@@ -51,7 +52,7 @@ def blockwise(function: Callable[[Array, Array], Array], label: str) -> Any:
                 f"{label} must return one value for each pair of entries, "
                 f"shape {p.shape}, but returned shape {values.shape}."
             )
-        if np.isnan(values).any():
+        if has_nan(values):
             place = first_true(np.isnan(values))
             raise ValueError(f"{label} is NaN at p = {p[place]}, q = {q[place]}.")
         return values
@@ -199,7 +200,8 @@ class Divergence:
 
     def _terms(self, p: Array, q: Array) -> Array:
         values = as_real(self.term(p, q), f"The result of {type(self).__name__}.term")
-        return np.where(p == q, 0.0, values) if values.shape == p.shape else values
+        equal = p == q
+        return np.where(equal, 0.0, values) if values.shape == p.shape and equal.any() else values
 
     def _formula(self) -> Any:
         """The term, as the float64 core takes it."""

@@ -125,7 +125,12 @@ class FDivergence(Divergence):
 
     def term(self, p: Array, q: Array) -> Array:
         top, bottom = self._ordered(p, q)
-        return np.asarray(self._raw_term(p, q) - self._linear_part * (top - bottom))
+        values = self._raw_term(p, q)
+        if self._linear_part:
+            gaps = top - bottom
+            gaps *= self._linear_part
+            values -= gaps
+        return values
 
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
         lost = (p > 0) & (q > 0) & (np.minimum(p, q) / np.maximum(p, q) < 1e-307)
