@@ -1,6 +1,8 @@
 # The work between the matrix products of EM, k-means and NMF. Tables have a row for each
 # component and a column for each observation, so that every loop runs along the observations.
 
+from elementary cimport log_ratio
+
 
 def normal_statistics(const real[:, ::1] rows, const real[::1] centre, str kind, real[:, ::1] out):
     """Ones, and then t(row - centre) for "full", "diagonal" or "isotropic" normals."""
@@ -63,6 +65,55 @@ def respond(real[:, ::1] table, const real[::1] weights, real[::1] scores, bint 
     return total
 
 
+def harmonise(real[:, ::1] table, const real[::1] weights):
+    """From log-joint densities: the weighted sums of their log-sum-exps, of the posteriors'
+    entropies and of each -log(1 - posterior); and the weights of two M-steps, one above the other.
+
+    The first is that of EM. The second, along harmony's gradient, rewards a component for what
+    it wins, and may be negative.
+    """
+    cdef Py_ssize_t i, j, n, first = 0, k = table.shape[0], size = table.shape[1]
+    require_shapes(k > 0 and weights.shape[0] == size)
+    both, needs = np.empty((2 * k, size)), np.zeros(k)
+    cdef real[:, ::1] out = both
+    cdef real[::1] needed = needs
+    cdef int64_t[COLUMNS] best
+    cdef real[COLUMNS] ones, scores, entropies, terms
+    cdef real score = 0, entropy = 0
+    cdef real* p
+    cdef real* own
+    cdef const real* w
+    with nogil:
+        fill(ones, COLUMNS, 1)
+        while first < size:
+            n, w = min(size - first, COLUMNS), &weights[first]
+            for j in range(k):
+                memcpy(&out[k + j, first], &table[j, first], n * sizeof(real))
+            find_best(&table[0, first], k, size, n, scores, best)
+            soften(&table[0, first], k, size, n, ones, scores)
+            fill(entropies, n, 0)
+            for j in range(k):
+                p, own = &table[j, first], &out[k + j, first]
+                for i in range(n):
+                    own[i] = 0 if p[i] == 0 else p[i] * (own[i] - scores[i])
+                    entropies[i] -= own[i]
+                for i in range(n):
+                    terms[i] = log_value(log_ratio(1, larger(1 - p[i], 1e-16), 1))
+                needed[j] += dot_product(terms, w, n)
+            for j in range(k):
+                p, own = &table[j, first], &out[k + j, first]
+                for i in range(n):
+                    own[i] = w[i] * (own[i] + p[i] * (1 + entropies[i]))
+                for i in range(n):
+                    out[j, first + i] = w[i] * p[i]
+            for i in range(n):
+                terms[i] = 0 if w[i] == 0 else w[i] * scores[i]
+            score += row_sum(terms, n)
+            entropy += dot_product(entropies, w, n)
+            first += n
+    return score, entropy, needs, both
+
+
 cdef inline void score_four(
     const real* columns, const real* slopes, Py_ssize_t stride, const real* offsets, Py_ssize_t d,
     Py_ssize_t left, real* out,
@@ -85,24 +136,49 @@ cdef inline void score_four(
         out[i], out[WIDE + i], out[2 * WIDE + i], out[3 * WIDE + i] = a[i], b[i], c[i], e[i]
 
 
-def best_centres(
-    const real[:, ::1] rows, const real[:, ::1] slopes, const real[::1] offsets,
-    int64_t[::1] labels, real[::1] scores, real[::1] seconds=None,
-):
-    """For each row, the greatest of slopes @ row + offsets, its index, and perhaps the next.
+cdef struct Podium:
+    # For each of some rows, the two greatest scores so far, and whose the greatest is
+    real[WIDE] top
+    real[WIDE] second
+    int64_t[WIDE] best
 
-    BLAS would spend as long on copying the rows as on multiplying them.
+
+cdef inline void clear_podium(Podium* podium) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(WIDE):
+        podium.top[i], podium.second[i], podium.best[i] = -INFINITY, -INFINITY, 0
+
+
+cdef inline void challenge(Podium* podium, const real* scores, int64_t label) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(WIDE):
+        podium.second[i] = larger(smaller(scores[i], podium.top[i]), podium.second[i])
+        podium.best[i] = label if scores[i] > podium.top[i] else podium.best[i]
+        podium.top[i] = larger(scores[i], podium.top[i])
+
+
+cdef inline void award(
+    const Podium* podium, Py_ssize_t n, int64_t* labels, real* tops, real* seconds
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        labels[i], tops[i], seconds[i] = podium.best[i], podium.top[i], podium.second[i]
+
+
+def best_centres(const real[:, ::1] rows, const real[:, ::1] slopes, const real[::1] offsets):
+    """For each row, the index of the greatest of slopes @ row + offsets, and the two greatest.
+
+    BLAS would spend as long on copying short rows as on multiplying them.
     """
-    cdef Py_ssize_t i, j, n, first = 0, size = rows.shape[0], d = rows.shape[1], k = len(slopes)
+    cdef Py_ssize_t c, j, n, first = 0, size = rows.shape[0], d = rows.shape[1], k = len(slopes)
     require_shapes(offsets.shape[0] == k > 0 and slopes.shape[1] == d > 0)
-    require_shapes(labels.shape[0] == scores.shape[0] == size)
-    cdef bint wants_seconds = seconds is not None
-    require_shapes(not wants_seconds or seconds.shape[0] == size)
-    cdef int64_t[WIDE] unused
-    cdef ndarray memory = np.zeros((d + k + 3) * WIDE + VECTOR)
+    result = np.empty(size, np.int64), np.empty((2, size))
+    cdef int64_t[::1] labels = result[0]
+    cdef real[:, ::1] scores = result[1]
+    cdef ndarray memory = aligned_panels(1, d)
     cdef real* columns = <real*>PyArray_DATA(memory)
-    columns += (-<size_t>columns % 64) // sizeof(real)
-    cdef real* table = columns + d * WIDE
+    cdef real[4 * WIDE] four
+    cdef Podium podium
     cdef Stream ahead
     with nogil:
         while first < size:
@@ -110,19 +186,68 @@ def best_centres(
             ahead = Stream(<size_t>&rows[first, 0] + WIDE * d * sizeof(real), sizeof(real))
             for j in range(d):
                 copy_column(&rows[first, j], n, d, columns + j * WIDE)
+            clear_podium(&podium)
             for j in range(0, k, 4):
                 prefetch(&ahead, 4 * WIDE * d // k)
-                score_four(columns, &slopes[j, 0], d, &offsets[j], d, k - j, table + j * WIDE)
-            find_best(table, k, WIDE, n, &scores[first], &labels[first])
-            if wants_seconds:
-                for i in range(n):
-                    table[labels[first + i] * WIDE + i] = -INFINITY
-                find_best(table, k, WIDE, n, &seconds[first], unused)
+                score_four(columns, &slopes[j, 0], d, &offsets[j], d, k - j, four)
+                for c in range(min(k - j, 4)):
+                    challenge(&podium, four + c * WIDE, j + c)
+            award(&podium, n, &labels[first], &scores[0, first], &scores[1, first])
             first += n
+    return result
+
+
+def best_rows(const real[:, ::1] table):
+    """Likewise, for each column of a table."""
+    cdef Py_ssize_t j, n, first = 0, size = table.shape[1]
+    result = np.empty(size, np.int64), np.empty((2, size))
+    cdef int64_t[::1] labels = result[0]
+    cdef real[:, ::1] scores = result[1]
+    cdef real[WIDE] last
+    cdef Podium podium
+    with nogil:
+        fill(last, WIDE, 0)
+        while first < size:
+            n = min(size - first, WIDE)
+            clear_podium(&podium)
+            for j in range(table.shape[0]):
+                if n < WIDE:
+                    memcpy(last, &table[j, first], n * sizeof(real))
+                challenge(&podium, &last[0] if n < WIDE else &table[j, first], j)
+            award(&podium, n, &labels[first], &scores[0, first], &scores[1, first])
+            first += n
+    return result
+
+
+def capped_sums(real[:, ::1] table, const real[::1] caps, const real[::1] weights):
+    """Lower each row of the table to the caps, and give table @ weights."""
+    cdef Py_ssize_t i, j, n = table.shape[1]
+    require_shapes(caps.shape[0] == weights.shape[0] == n > 0)
+    result = np.empty(table.shape[0])
+    cdef real[::1] sums = result
+    with nogil:
+        for j in range(table.shape[0]):
+            for i in range(n):
+                table[j, i] = smaller(table[j, i], caps[i])
+            sums[j] = dot_product(&table[j, 0], &weights[0], n)
+    return result
+
+
+def running_sums(const real[::1] x):
+    """np.cumsum, which waits on memory for every entry."""
+    result = np.empty(x.shape[0])
+    cdef real[::1] sums = result
+    cdef real total = 0
+    cdef Py_ssize_t i
+    for i in range(x.shape[0]):
+        total += x[i]
+        sums[i] = total
+    return result
 
 
 def sum_by_label(
-    const real[:, ::1] rows, const real[::1] weights, const int64_t[::1] labels, Py_ssize_t k
+    const cython.floating[:, ::1] rows, const real[::1] weights, const int64_t[::1] labels,
+    Py_ssize_t k,
 ):
     """The weighted sum of the rows with each label."""
     cdef Py_ssize_t i, j, n = rows.shape[0], d = rows.shape[1]
@@ -130,7 +255,7 @@ def sum_by_label(
     cdef ndarray result = np.zeros((k, d))
     cdef real* sums = <real*>PyArray_DATA(result)
     cdef real* own
-    cdef const real* row
+    cdef const cython.floating* row
     cdef real weight
     with nogil:
         for i in range(n):
@@ -139,6 +264,12 @@ def sum_by_label(
                 for j in range(d):
                     own[j] += weight * row[j]
     return result
+
+
+cdef inline void add_multiple(real* sums, real factor, const real* x, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        sums[i] += factor * x[i]
 
 
 def sparse_sum_by_label(rows, const real[::1] weights, const int64_t[::1] labels, Py_ssize_t k):
@@ -155,6 +286,35 @@ def sparse_sum_by_label(rows, const real[::1] weights, const int64_t[::1] labels
             for i in range(max(starts[row], 0), min(starts[row + 1], count)):
                 if 0 <= labels[row] < k and 0 <= columns[i] < sums.shape[1]:
                     sums[labels[row], columns[i]] += weights[row] * entries[i]
+    return result
+
+
+def sparse_products(rows, const real[:, ::1] slopes, const real[::1] offsets):
+    """slopes @ rows.T + offsets[:, None], for a CSR matrix."""
+    cdef const real[::1] entries = rows.data
+    cdef const int64_t[::1] starts = np.asarray(rows.indptr, np.int64)
+    cdef const int64_t[::1] columns = np.asarray(rows.indices, np.int64)
+    cdef Py_ssize_t row, i, c, group, first, left, n = starts.shape[0] - 1
+    cdef Py_ssize_t k = slopes.shape[0], d = slopes.shape[1], count = entries.shape[0]
+    require_shapes(offsets.shape[0] == k and columns.shape[0] == count and d == rows.shape[1])
+    result = np.empty((k, n))
+    cdef real[:, ::1] table = result
+    cdef ndarray memory = aligned_panels(1, d // 2 + 1)
+    cdef real* panel = <real*>PyArray_DATA(memory)  # of shape (d, LANES)
+    cdef real[LANES] sums
+    with nogil:
+        for group in range((k + LANES - 1) // LANES):
+            first, left = group * LANES, min(k - group * LANES, LANES)
+            for i in range(d):
+                for c in range(left):
+                    panel[i * LANES + c] = slopes[first + c, i]
+            for row in range(n):
+                fill(sums, LANES, 0)
+                for i in range(max(starts[row], 0), min(starts[row + 1], count)):
+                    if 0 <= columns[i] < d:
+                        add_multiple(sums, entries[i], panel + columns[i] * LANES, LANES)
+                for c in range(left):
+                    table[first + c, row] = sums[c] + offsets[first + c]
     return result
 
 
@@ -196,28 +356,38 @@ def beta_ratios(const real[::1] x, real[::1] y, real[::1] out, real power):
                 y[i], out[i] = out[i], x[i] * out[i] / y[i]
 
 
+cdef inline void descend_lanes(
+    Tile* t, Py_ssize_t j, Py_ssize_t first, Py_ssize_t n, real step
+) noexcept nogil:
+    cdef real[WIDE] slope
+    cdef real* w = t.out + first
+    cdef real least = t.x[3][0]
+    cdef Py_ssize_t i, k
+    for i in range(n):
+        slope[i] = t.x[1][j * t.n + first + i]
+    for k in range(t.d):
+        add_multiple(slope, -t.table[j * t.d + k], w + k * t.n, n)
+    for i in range(n):
+        w[j * t.n + i] = larger(w[j * t.n + i] + step * slope[i], least)
+
+
 cdef int _descend(Tile* t) except -1 nogil:
     """Sweeps of exact steps in each entry of w, above a floor, for w @ table @ w/2 - pull @ w."""
     require_table(t, t.d * t.d)
-    cdef Py_ssize_t i, j, k, _sweep, d = t.d, n = t.n
-    cdef real factor, least = t.x[3][0]
-    cdef real* w = t.out
-    cdef real* slope = t.scratch
-    memcpy(w, t.x[0], d * n * sizeof(real))
+    cdef Py_ssize_t j, panel, _sweep, whole = t.n - t.n % WIDE
+    cdef real step
+    memcpy(t.out, t.x[0], t.d * t.n * sizeof(real))
     for _sweep in range(<Py_ssize_t>t.x[2][0]):
-        for j in range(d):
-            memcpy(slope, t.x[1] + j * n, n * sizeof(real))
-            for k in range(d):
-                factor = t.table[j * d + k]
-                for i in range(n):
-                    slope[i] -= factor * w[k * n + i]
-            factor = 1 / t.table[j * d + j]
-            for i in range(n):
-                w[j * n + i] = larger(w[j * n + i] + factor * slope[i], least)
+        for j in range(t.d):
+            step = 1 / t.table[j * t.d + j]
+            for panel in range(t.n // WIDE):  # a constant length stays in registers
+                descend_lanes(t, j, panel * WIDE, WIDE, step)
+            if whole < t.n:
+                descend_lanes(t, j, whole, t.n - whole, step)
     return 0
 
 
-descend = kernel(_descend, "d,d,,->d", 2, "1", 0.5)
+descend = kernel(_descend, "d,d,,->d", 2, "0", 0.5)
 
 
 def weighted_sums(const real[:, ::1] rows, const real[:] shares, const real[::1] origin):

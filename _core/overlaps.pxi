@@ -102,3 +102,32 @@ def add_overlaps(
                 row = <real*>matrix_row(counts, x[i].row)
                 count_infinities(x[i], y + start, stop - start, row)
         flush_overlaps(formula, &queue)
+
+
+def align_rows(first, second, const int32_t[:, ::1] places, Py_ssize_t width):
+    """Pairs of rows of two CSR matrices, without the columns in which both are zero.
+
+    Columns must be sorted. Each pair is filled out with zeros to the `width`.
+    """
+    if (np.asarray(places).view(np.uint32) >= (first.shape[0], second.shape[0])).any():
+        raise ValueError("The places do not fit the rows.")
+    cdef const real[::1] x = first.data, y = second.data
+    cdef const int64_t[::1] x_starts = np.asarray(first.indptr, np.int64)
+    cdef const int64_t[::1] y_starts = np.asarray(second.indptr, np.int64)
+    cdef const int64_t[::1] x_columns = np.asarray(first.indices, np.int64)
+    cdef const int64_t[::1] y_columns = np.asarray(second.indices, np.int64)
+    result = np.zeros((2, places.shape[0], width), REAL)
+    cdef real[:, :, ::1] out = result
+    cdef Py_ssize_t pair, place, i, j, x_stop, y_stop
+    cdef bint takes_x, takes_y
+    with nogil:
+        for pair in range(places.shape[0]):
+            i, x_stop = x_starts[places[pair, 0]], x_starts[places[pair, 0] + 1]
+            j, y_stop = y_starts[places[pair, 1]], y_starts[places[pair, 1] + 1]
+            for place in range(min(width, x_stop - i + y_stop - j)):
+                takes_x = i < x_stop and (j == y_stop or x_columns[i] <= y_columns[j])
+                takes_y = j < y_stop and (i == x_stop or y_columns[j] <= x_columns[i])
+                out[0, pair, place] = x[i] if takes_x else <real>0
+                out[1, pair, place] = y[j] if takes_y else <real>0
+                i, j = i + takes_x, j + takes_y
+    return result

@@ -1,6 +1,6 @@
-# Products with the statistics of full normals, which in many dimensions are too many to write out.
-# They are 1, then x, then x[j] x[m] for m >= j. A table of them would be read from memory for
-# only a few multiplications each; the columns of x stay in the cache.
+# Products with statistics that in many dimensions are too many to write out. A table of them would
+# be read from memory for only a few multiplications each, while the rows stay in the cache.
+# Those of full normals are 1, then x, then x[j] x[m] for m >= j.
 
 
 cdef ndarray aligned_panels(Py_ssize_t count, Py_ssize_t rows):
@@ -127,4 +127,108 @@ def quadratic_sums(const real[:, :, ::1] panels, const real[:, ::1] table):
                 place += d - j
         for a in range(k if count else 0):
             sums[a, 0] = row_sum(&table[a, 0], size)
+    return result
+
+
+# Long rows, against few coefficients. Their statistics are 1 and then x - centre, each entry of
+# which may be followed by its square. BLAS would spend longer on copying than on multiplying.
+
+cdef inline void stage(
+    const cython.floating* x, const real* centre, Py_ssize_t n, bint squared, real* restrict out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    if squared:
+        for i in range(n):
+            out[2 * i] = x[i] - centre[i]
+            out[2 * i + 1] = (x[i] - centre[i]) * (x[i] - centre[i])
+    else:
+        for i in range(n):
+            out[i] = x[i] - centre[i]
+
+
+cdef inline void stage_panel(
+    const cython.floating* x, const real* centre, Py_ssize_t left, bint squared, real* out
+) noexcept nogil:
+    """WIDE statistics, or as many as the entries that are left have."""
+    if squared and left >= WIDE // 2:
+        stage(x, centre, WIDE // 2, True, out)
+    elif left >= WIDE:
+        stage(x, centre, WIDE, False, out)
+    else:
+        stage(x, centre, left, squared, out)
+
+
+def row_forms(
+    const cython.floating[:, ::1] rows, const real[::1] centre, const real[:, ::1] coefficients,
+    real[::1] squares=None,
+):
+    """coefficients @ statistics. `squares` gets the sum of the squares of each row's, bar the 1."""
+    cdef Py_ssize_t a, b, i, j, panel, first, n, size = rows.shape[0], d = rows.shape[1]
+    cdef Py_ssize_t k = coefficients.shape[0], width = coefficients.shape[1] - 1
+    cdef bint squared = width == 2 * d, measures = squares is not None
+    require_shapes(centre.shape[0] == d > 0 and (squared or width == d))
+    require_shapes(not measures or squares.shape[0] == size)
+    cdef Py_ssize_t count = (width + WIDE - 1) // WIDE, step = WIDE >> squared
+    cdef Py_ssize_t groups = (k + 3) // 4
+    cdef real[:, :, ::1] slopes = aligned_panels(groups * count, 4)
+    cdef real[:, :, ::1] staged = aligned_panels(count, 4)
+    result = np.empty((k, size))
+    cdef real[:, ::1] table = result
+    cdef real[16] products
+    cdef real[WIDE] lanes
+    cdef real* own
+    cdef Stream ahead
+    with nogil:
+        for j in range(k):
+            for i in range(width):
+                slopes[j // 4 * count + i // WIDE, j % 4, i % WIDE] = coefficients[j, 1 + i]
+        for first in range(0, size, 4):
+            n = min(size - first, 4)
+            ahead = Stream(<size_t>&rows[first, 0] + 4 * rows.strides[0], rows.strides[1])
+            for a in range(n):
+                fill(lanes, WIDE, 0)
+                for panel in range(count):
+                    i, own = panel * step, &staged[panel, a, 0]
+                    prefetch(&ahead, step)
+                    stage_panel(&rows[first + a, i], &centre[i], d - i, squared, own)
+                if measures:
+                    for panel in range(count):
+                        for i in range(WIDE):
+                            lanes[i] += staged[panel, a, i] * staged[panel, a, i]
+                    squares[first + a] = row_sum(lanes, WIDE)
+            for j in range(0, k, 4):
+                cross_four(&staged[0, 0, 0], &slopes[j // 4 * count, 0, 0], 4, 4, count, products)
+                for b in range(min(k - j, 4)):
+                    for a in range(n):
+                        table[j + b, first + a] = coefficients[j + b, 0] + products[4 * a + b]
+    return result
+
+
+def row_sums(const real[:, ::1] rows, const real[::1] centre, const real[:, ::1] table):
+    """table @ statistics.T, with the squares."""
+    cdef Py_ssize_t a, i, j, n, panel, start, first, size = rows.shape[0], d = rows.shape[1]
+    cdef Py_ssize_t k = table.shape[0]
+    require_shapes(centre.shape[0] == d > 0 and table.shape[1] == size)
+    result = np.zeros((k, 1 + 2 * d))
+    cdef real[:, ::1] sums = result
+    cdef real[:, :, ::1] staged = aligned_panels(1, 64)
+    cdef real[4 * WIDE] four
+    cdef real[4] zeros
+    with nogil:
+        fill(zeros, 4, 0)
+        for first in range(0, size, 64):
+            n = min(size - first, 64)
+            for panel in range((2 * d + WIDE - 1) // WIDE):
+                start = panel * WIDE // 2
+                for i in range(n):
+                    stage_panel(
+                        &rows[first + i, start], &centre[start], d - start, True, &staged[0, i, 0]
+                    )
+                for j in range(0, k, 4):
+                    score_four(&staged[0, 0, 0], &table[j, first], size, zeros, n, k - j, four)
+                    for a in range(min(k - j, 4)):
+                        for i in range(min(2 * (d - start), WIDE)):
+                            sums[j + a, 1 + 2 * start + i] += four[a * WIDE + i]
+        for j in range(k if size else 0):
+            sums[j, 0] = row_sum(&table[j, 0], size)
     return result

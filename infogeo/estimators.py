@@ -1,5 +1,7 @@
 """scikit-learn estimators: thin fronts over `infogeo.learning`. They need the ``sklearn`` extra."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +27,7 @@ from infogeo._foreign import refuse_lossy
 from infogeo._iteration import Step, iterate
 from infogeo._labels import match_labels
 from infogeo.divergences.alpha_beta import BetaDivergence
-from infogeo.families.domains import MODERATE
+from infogeo.families.domains import MODERATE, REAL
 from infogeo.learning.perceptron import Perceptron, Settings
 
 _FLOATS = [np.float64, np.float32]
@@ -56,9 +58,26 @@ class _Estimator(BaseEstimator):
         )
         if tags.positive_only:
             check_non_negative(
-                np.nan_to_num(X) if isinstance(X, np.ndarray) else X, type(self).__name__
+                np.fmin(X, 0) if tags.allow_nan and isinstance(X, np.ndarray) else X,
+                type(self).__name__,
             )
         return X
+
+    def _answer(self, question: Callable[[Any], Any], X: Any) -> Any:
+        """For new rows, by a function that refuses bad entries itself.
+
+        A plain array goes through scikit-learn's checks only then, to be refused in their words.
+        """
+        if (
+            type(X) is np.ndarray
+            and X.dtype in _FLOATS
+            and X.size
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and not hasattr(self, "feature_names_in_")
+        ):
+            with suppress(ValueError):
+                return question(X)
+        return question(self._read(X, False))
 
     def _read_weighted(self, X: Any, sample_weight: Any, reset: bool) -> tuple[Any, Any]:
         match_labels("no,n", X=X, sample_weight=sample_weight)
@@ -107,8 +126,7 @@ class _Mixture(DensityMixin, _Estimator):
         return self._keep_mixture(fit.mixture)
 
     def _ask(self, method: str, X: Any) -> Any:
-        X = self._read(X, False)
-        return getattr(self.mixture_, method)(X)
+        return self._answer(lambda X: getattr(self.mixture_, method)(X), X)
 
     def predict(self, X: Any) -> Array:
         """The likeliest component of each row."""
@@ -279,13 +297,15 @@ class BregmanKMeans(ClusterMixin, _Transformer):
 
     def predict(self, X: Any) -> Array:
         """The nearest centre to each row."""
-        X = self._read(X, False)
-        return self.result_.predict(X)
+        return self._answer(lambda X: self.result_.predict(X), X)
 
     def transform(self, X: Any) -> Array:
         """The divergence between each row and each centre, or the Euclidean distance."""
-        X = self._read(X, False)
-        return ((self._scale * self.result_.divergences(X)) ** (1 / self._scale)).astype(X.dtype)
+        found = self._answer(lambda X: self.result_.divergences(X), X)
+        if self._is_euclidean:
+            found *= 2
+            np.sqrt(found, out=found)
+        return found
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
@@ -338,8 +358,7 @@ class NMF(_Transformer):
 
     def transform(self, X: Any) -> Array:
         """How much of each component is in each row."""
-        X = self._read(X, False)
-        return self.result_.transform(X, max_iter=self.max_iter)
+        return self._answer(lambda X: self.result_.transform(X, max_iter=self.max_iter), X)
 
     def inverse_transform(self, X: Any) -> Array:
         """The rows that these amounts of the components make."""
@@ -435,8 +454,12 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
 
     def predict_log_proba(self, X: Any) -> Array:
         """The log-probability of each of `classes_`, for each row."""
-        X = self._read(X, False)
-        return self.network_.log_probabilities((X - self.mean_) / self.scale_)
+
+        def question(X: Array) -> Array:
+            REAL.check(X, "X")
+            return self.network_.log_probabilities((X - self.mean_) / self.scale_)
+
+        return self._answer(question, X)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, for each row."""

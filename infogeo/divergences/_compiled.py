@@ -140,7 +140,11 @@ class Flat(Compiled):
         if not (problem.suits_products or self._suits_sparse_product(problem)):
             return super()._tiles(problem)
         single = problem.single and self._kernel.suits_single and not problem.sparse
-        return _products.Products(self, problem, np.float32 if single else np.float64)
+        is_hellinger = self._kernel.name == "squared_hellinger" or (
+            self._kernel.name == "alpha" and self._kernel.order == 0.5
+        )
+        kind = _products.Roots if is_hellinger else _products.Products
+        return kind(self, problem, np.float32 if single else np.float64)
 
     def _suits_sparse_product(self, problem: Problem) -> bool:
         """One argument may stay sparse in a product, if its zeros add something finite."""

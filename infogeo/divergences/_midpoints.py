@@ -36,5 +36,4 @@ class Midpoints(Tiles):
         (half_x, x_margins), (half_y, y_margins) = first.prepared, second.prepared
         half_x, half_y = crossed(half_x, half_y)
         out[...] = sum_kernel(KL, (half_y, self.centre, half_x), 2, False, self.single)
-        if self.core.complete_tile(out, x_margins, y_margins):
-            self.repair(first, second, out)
+        self.repair(first, second, out, self.core.complete_tile(out, x_margins, y_margins))

@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from infogeo._cached import cached_property
 from infogeo._checks import Argument, Array, Axis
+from infogeo._variants import core
 from infogeo.divergences._tiles import (
     Problem,
     Side,
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 
 _OTHER: dict[Argument, Argument] = {"first": "second", "second": "first"}
+_FEW_COLUMNS = 16  # up to which the core multiplies faster than BLAS
 
 
 class _Parts(NamedTuple):
@@ -42,6 +45,14 @@ class _Factor(NamedTuple):
     has_fatal_zeros: bool  # zeros against which any positive entry is infinitely far
 
 
+def _squares(matrix: Array) -> Array:
+    """The sum of them in each row. `vecdot` calls BLAS for every row."""
+    is_narrow = matrix.shape[1] <= _FEW_COLUMNS
+    return np.asarray(
+        core.batches.squared_gap.summed(matrix, 0) if is_narrow else np.vecdot(matrix, matrix)
+    )
+
+
 class Products(Tiles):
     divergence: "Flat"
     most_terms = 1 << 30
@@ -51,18 +62,25 @@ class Products(Tiles):
         # Keep the centre where its powers, and so the slopes, cannot underflow.
         degree = divergence.degree
         reach = 2.0 ** (0.6 * np.finfo(dtype).maxexp / max(abs(degree), abs(degree - 1), 1))
-        self.centre = np.clip(problem.typical_row(), 1 / reach, reach).astype(dtype)
-        exponent = 1 - Fraction(divergence._kernel.degree, 2)
-        parts = float(exponent), float(exponent - Fraction(float(exponent)))  # to lose no digit
-        inverse_root = np.prod(self.centre.astype(float)[:, None] ** parts, axis=1)
-        self.inverse_root_metric = (inverse_root / divergence._curvature**0.5).astype(dtype)
+        self.centre = problem.typical_row().clip(1 / reach, reach).astype(dtype)
+        self.tolerance = problem.tolerance
         self.threshold = rounding_error(len(self.centre), dtype) / problem.tolerance
         self.underflow = np.finfo(dtype).tiny * len(self.centre)
         self.sparse = problem.sparse
-        self.at_zero = {
-            argument: self._parts(np.zeros((), dtype), self.centre, argument, ())
-            for argument in _OTHER
-        }
+        self._zeros: dict[Argument, _Parts] = {}
+        self.is_narrow = len(self.centre) <= _FEW_COLUMNS and not self.sparse
+
+    @cached_property
+    def inverse_root_metric(self) -> Array:
+        exponent = 1 - Fraction(self.divergence._kernel.degree, 2)
+        rounded, centre = float(exponent), self.centre.astype(float)
+        root = centre**rounded * centre ** float(exponent - Fraction(rounded))  # to lose no digit
+        return np.asarray(root / self.divergence._curvature**0.5, self.dtype)
+
+    def _at_zero(self, argument: Argument) -> _Parts:
+        if argument not in self._zeros:
+            self._zeros[argument] = self._parts(np.zeros((), self.dtype), self.centre, argument, ())
+        return self._zeros[argument]
 
     def _parts(self, x: Array, centre: Array, argument: Argument, axis: Axis) -> _Parts:
         pair = (x, centre) if argument == "first" else (centre, x)
@@ -77,26 +95,30 @@ class Products(Tiles):
             return Side(rows, factor(rows, argument))
 
     def _dense_factor(self, rows: Array, argument: Argument) -> _Factor:
-        own_zero, other_zero = self.at_zero[argument], self.at_zero[_OTHER[argument]]
         owed = 0
-        fatal = bool(np.isinf(own_zero.divergence).any() and rows.min() == 0)
+        fatal = bool(rows.min() == 0 and np.isinf(self._at_zero(argument).divergence).any())
         if fatal:
             # Such a zero is finitely far only from another zero, and then their term is 0.
             # Put the centre in its place, and cancel what the other row adds for its zero.
             zeros = rows == 0
             rows = np.where(zeros, self.centre, rows)
-            owed = zeros @ np.nan_to_num(other_zero.divergence, posinf=0)
+            owed = zeros @ np.nan_to_num(self._at_zero(_OTHER[argument]).divergence, posinf=0)
         added, matrix = self._parts(rows, self.centre, argument, 1)
         matrix *= self.inverse_root_metric
-        offsets, norms = added - owed, self._norms(np.vecdot(matrix, matrix))
+        offsets, norms = added - owed, self._norms(_squares(matrix))
         if self.sparse:  # the other factor leaves out what a row of zeros would have
-            offsets -= matrix @ (other_zero.slopes * self.inverse_root_metric)
-            matrix = np.asfortranarray(matrix)
-        return _Factor(matrix, self._margins(offsets, added + owed, norms), fatal)
+            offsets -= matrix @ (self._at_zero(_OTHER[argument]).slopes * self.inverse_root_metric)
+        return _Factor(
+            self._laid_out(matrix, argument), self._margins(offsets, added + owed, norms), fatal
+        )
+
+    def _laid_out(self, matrix: Array, argument: Argument) -> Array:
+        by_columns = self.sparse or (self.is_narrow and argument == "second")
+        return np.asfortranarray(matrix) if by_columns else matrix
 
     def _sparse_factor(self, rows: Any, argument: Argument) -> _Factor:
         """Only what the non-zeros change, from a row of zeros."""
-        zero, columns = self.at_zero[argument], rows.indices
+        zero, columns = self._at_zero(argument), rows.indices
         terms, slopes = self._parts(rows.data, self.centre[columns], argument, ())
 
         def like_rows(values: Array) -> Any:
@@ -118,20 +140,40 @@ class Products(Tiles):
 
     def fill(self, first: Side, second: Side, out: Array) -> None:
         x, y = first.prepared, second.prepared
+        factors = x.matrix, y.matrix.T
         with np.errstate(all="ignore"):
             if self.sparse:
                 out[...] = x.matrix @ y.matrix.T
-            else:
-                np.matmul(x.matrix, y.matrix.T, out=out)
-        doubts = self.core.complete_tile(out, x.margins, y.margins)
+            elif not self.is_narrow:
+                np.matmul(*factors, out=out)
+        doubts = self.core.complete_tile(
+            out, x.margins, y.margins, factors if self.is_narrow else None
+        )
         if x.has_fatal_zeros or y.has_fatal_zeros:
             shared = shared_support(first.rows, second.rows)
             if x.has_fatal_zeros:
                 np.putmask(out, shared < support_sizes(second.rows), np.inf)
             if y.has_fatal_zeros:
                 np.putmask(out, shared < support_sizes(first.rows)[:, None], np.inf)
-        if doubts:
-            self.repair(first, second, out)
+        self.repair(first, second, out, doubts)
+
+
+class Roots(Products):
+    """For a multiple of the squared distance between roots, whose factors need no logarithms."""
+
+    def _dense_factor(self, rows: Array, argument: Argument) -> _Factor:
+        if self.sparse:
+            return super()._dense_factor(rows, argument)
+        matrix, multiple = np.sqrt(rows), 2 * self.divergence._curvature
+        matrix -= np.sqrt(self.centre)
+        offsets = multiple * _squares(matrix)
+        # Rounding the roots moves a distance by eps times their length.
+        masses = 2 * (offsets + multiple * self.centre.sum())
+        slack = 8 * (np.finfo(self.dtype).eps / self.tolerance) ** 2 / self.threshold * masses
+        if argument == "second":
+            matrix *= 2 * multiple
+        margins = self._margins(offsets, offsets + slack, self._norms(2 * offsets))
+        return _Factor(self._laid_out(matrix, argument), margins, False)
 
 
 class Sum(Tiles):

@@ -40,10 +40,12 @@ class Rows:
         if stored_sparse:
             self.matrix = _canonical(matrix, name)
             with np.errstate(over="ignore"):
-                sums = self.matrix.sum(axis=1)[:, None]
+                is_needed = normalize or needs_probabilities
+                sums = self.matrix.sum(axis=1)[:, None] if is_needed else None
         else:
             self.matrix = matrix
-            sums = totals(matrix, name, 1, single=self.single and not normalize)
+            axis = 1 if normalize or needs_probabilities else None  # or else it is only a check
+            sums = totals(matrix, name, axis, single=self.single and not normalize)
         self.divisors = sums if normalize else None
         if normalize:
             check_divisors(sums, name, 1)
@@ -57,9 +59,10 @@ class Rows:
 
     def block(self, part: slice, dtype: type[np.floating[Any]]) -> Any:
         """Some rows, normalised if that was asked for: CSR if `sparse`, or else contiguous."""
-        rows = self.matrix[part]
+        is_all = part.indices(self.count) == (0, self.count, 1)
+        rows = self.matrix if is_all else self.matrix[part]
         if self.sparse:
-            rows = rows.astype(dtype, copy=True)
+            rows = rows.astype(dtype, copy=self.divisors is not None)
             if self.divisors is not None:
                 rows.data /= np.repeat(self.divisors[part, 0], np.diff(rows.indptr))
                 rows.eliminate_zeros()
@@ -71,15 +74,16 @@ class Rows:
 
     def mean(self) -> Array:
         """The mean of a few rows from all over."""
-        few = int(np.clip(2**20 / (self.entries + 1), 1, 1024 if self.sparse else 64))
+        most = 1024 if self.sparse else min(max(self.count // 8, 16), 64)
+        few = min(max(int(2**20 / (self.entries + 1)), 1), most)
         sample = self.block(slice(None, None, self.count // few + 1), np.float64)
-        return np.asarray((sample / sample.shape[0]).sum(axis=0))
+        return np.asarray((sample * (1 / sample.shape[0])).sum(axis=0))
 
 
 def typical_row(x: Rows, y: Rows) -> Array:
     """A positive row amid both sets."""
     row = x.mean() / 2 + y.mean() / 2
-    return np.where(row > 0, row, row[row > 0].min(initial=1))
+    return row if row.all() else np.where(row > 0, row, row[row > 0].min(initial=1))
 
 
 def as_dense(rows: Any) -> Array:
@@ -89,4 +93,4 @@ def as_dense(rows: Any) -> Array:
 def as_sparse(rows: Any) -> Any:
     from scipy.sparse import csr_array
 
-    return csr_array(rows)
+    return rows if isinstance(rows, csr_array) else csr_array(rows)

@@ -10,7 +10,7 @@ import numpy as np
 
 from infogeo._checks import Argument, Array
 from infogeo.divergences._rows import as_sparse
-from infogeo.divergences._tiles import Problem, Side, Tiles, rounding_error, support_sizes
+from infogeo.divergences._tiles import Problem, Side, Tiles, rounding_error, support_sizes, unknown
 
 if TYPE_CHECKING:
     from infogeo.divergences.base import Divergence
@@ -40,12 +40,15 @@ class Overlaps(Tiles):
             alone, unmet = self.core.sum_terms(self.formula, pair, (), False, False), np.inf
         except ValueError:  # a user's term may be undefined at a zero that never meets it
             alone, unmet = np.full(rows.nnz, np.inf), np.nan
-        order = np.argsort(rows.indices)
+        if rows.shape[1] <= 1 << 16:  # NumPy sorts such short keys by their digits
+            order = np.argsort(rows.indices.astype(np.uint16), kind="stable")
+        else:
+            order = np.argsort(rows.indices)
         entries = np.empty(len(order), _ENTRY)
         for field, values in zip(
             _ENTRY.names or (), (rows.indices, owners, rows.data, alone), strict=True
         ):
-            entries[field] = values[order]
+            entries[field] = values.take(order)
         infinite = np.isinf(alone)
         alone[infinite] = 0
         # The corrections are added one after another, so allow for the worst case.
@@ -65,5 +68,4 @@ class Overlaps(Tiles):
         doubts = self.core.complete_tile(out, x.margins, y.margins)
         if met is not None:
             np.putmask(out, met < x.unbounded[:, None] + y.unbounded, x.unmet + y.unmet)
-        if doubts or np.isnan(x.unmet + y.unmet):
-            self.repair(first, second, out)
+        self.repair(first, second, out, unknown(out) if np.isnan(x.unmet + y.unmet) else doubts)

@@ -58,21 +58,25 @@ class Tiles:
     def all_pairs(self, first: Array, second: Array) -> Array:
         return self.divergence._pairs(*crossed(first, second), self.single)
 
-    def repair(self, first: Side, second: Side, out: Array) -> None:
-        """Compute directly the entries that are marked with NaN."""
-        i, j = np.divmod(np.flatnonzero(np.isnan(out)), out.shape[1])
-        dense = [isinstance(side.rows, np.ndarray) for side in (first, second)]
-        if all(dense) and len(i) > out.size // 4:
-            out[...] = self.all_pairs(first.rows, second.rows)
+    def repair(self, first: Side, second: Side, out: Array, doubts: Array) -> None:
+        """Compute directly the entries that are still NaN, among some (row, column) pairs."""
+        x, y = first.rows, second.rows
+        doubts = doubts.compress(np.isnan(out[*doubts.T]), axis=0) if len(doubts) else doubts
+        if not len(doubts):
             return
-        width = first.rows.shape[1]
-        if not any(dense):
-            width = support_sizes(first.rows).max() + support_sizes(second.rows).max()
+        dense = isinstance(x, np.ndarray), isinstance(y, np.ndarray)
+        if all(dense) and len(doubts) > out.size // 4:
+            out[...] = self.all_pairs(x, y)
+            return
+        width = x.shape[1] if any(dense) else support_sizes(x).max() + support_sizes(y).max()
         step = _BATCH // (width + 1) + 1
-        for start in range(0, len(i), step):
-            rows, columns = i[start : start + step], j[start : start + step]
-            p, q = _aligned(first.rows[rows], second.rows[columns])
-            out[rows, columns] = self.divergence._pairs(p, q, self.single)
+        for start in range(0, len(doubts), step):
+            places = doubts[start : start + step]
+            if any(dense):
+                p, q = _taken(x, places[:, 0]), _taken(y, places[:, 1])
+            else:
+                p, q = self.core.align_rows(x, y, places, width)
+            out[*places.T] = self.divergence._pairs(p, q, self.single)
 
 
 class Direct(Tiles):
@@ -88,6 +92,21 @@ class Direct(Tiles):
         out[...] = self.all_pairs(first.rows, second.rows)
 
 
+class Variations(Direct):
+    """Total variation between short rows, whose sums stay in registers."""
+
+    def prepare(self, rows: Any, argument: Argument) -> Side:
+        if rows.max(initial=0) > np.finfo(self.dtype).max / (2 * rows.shape[1]):
+            return Side(rows, None)
+        return Side(rows, np.array(rows if argument == "first" else rows.T, order="C"))
+
+    def fill(self, first: Side, second: Side, out: Array) -> None:
+        if first.prepared is None or second.prepared is None:  # a sum might overflow
+            super().fill(first, second, out)
+        else:
+            self.core.variation_tile(first.prepared, second.prepared, out)
+
+
 def crossed(first: Array, second: Array) -> tuple[Array, Array]:
     """Views that broadcast to every pair of rows, laid out to keep the vectors full."""
     if first.shape[1] < 64 and len(first) >= 8 and len(second) >= 32:
@@ -95,15 +114,13 @@ def crossed(first: Array, second: Array) -> tuple[Array, Array]:
     return first[:, None], second[None]
 
 
-def _aligned(p: Any, q: Any) -> tuple[Array, Array]:
-    """Pairs of rows as dense arrays. Sparse ones lose the columns in which both are zero."""
-    if isinstance(p, np.ndarray) or isinstance(q, np.ndarray):
-        return as_dense(p), as_dense(q)
-    both = p + 1j * q
-    lengths = np.diff(both.indptr)
-    packed = np.zeros((len(lengths), lengths.max()), complex)
-    packed[np.arange(lengths.max()) < lengths[:, None]] = both.data
-    return packed.real, packed.imag
+def _taken(rows: Any, index: Array) -> Array:
+    return rows.take(index, axis=0) if isinstance(rows, np.ndarray) else as_dense(rows[index])
+
+
+def unknown(tile: Array) -> Array:
+    """The places of its NaNs, as `repair` takes them."""
+    return np.ascontiguousarray(np.argwhere(np.isnan(tile)), np.int32)
 
 
 def support_sizes(rows: Any) -> Array:

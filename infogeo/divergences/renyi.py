@@ -12,6 +12,7 @@ from infogeo._variants import core
 from infogeo.divergences import _tiles
 from infogeo.divergences._compiled import Builtin, Compiled, log_ratio
 from infogeo.divergences._kernel import Kernel
+from infogeo.divergences._totals import totals
 from infogeo.divergences.alpha_beta import LARGEST_INDEX, AlphaDivergence
 from infogeo.divergences.symmetric import TotalVariation
 from infogeo.log_sum_exp import logsumexp
@@ -202,33 +203,29 @@ class _RenyiTiles(_tiles.Tiles):
         if self.inner is None:
             return _tiles.Side(rows, None)
         side = self.inner.prepare(rows, argument)
-        return _tiles.Side(side.rows, (side, rows.sum(axis=1) - 1))
+        order = self.divergence._order
+        # A small S is the plain sum, as in `_reduce`, even if the rows miss 1 a little.
+        share = 0 if order >= 1 else order if argument == "first" else 1 - order
+        sums = totals(rows, "", 1)[:, 0] if isinstance(rows, np.ndarray) else rows.sum(axis=1)
+        return _tiles.Side(side.rows, (side, share * (sums - 1)))
 
-    @np.errstate(over="ignore")
     def fill(self, first: _tiles.Side, second: _tiles.Side, out: Array) -> None:
+        order = self.divergence._order
         if self.inner is None:
             out[...] = np.nan
+            doubts = _tiles.unknown(out)
         else:
             (x, x_surplus), (y, y_surplus) = first.prepared, second.prepared
             self.inner.fill(x, y, out)
-            order, factor = self.divergence._order, self.divergence._factor
             if order == 1:
                 return
-            out *= (order - 1) * self.divergence._multiple
-            if order < 1 and max(np.abs(x_surplus).max(), np.abs(y_surplus).max()) > 1e-14:
-                # A small S is the plain sum, as in `_reduce`, even if the rows miss 1 a little.
-                i, j = np.nonzero(out < _LEAST_SUM - 1)
-                out[i, j] += order * x_surplus[i] + (1 - order) * y_surplus[j]
-            is_sound = out.min() >= _LEAST_IN_A_TILE - 1 and out.max() < np.inf
-            if not is_sound:
-                np.putmask(out, (out < _LEAST_IN_A_TILE - 1) | (out == np.inf), np.nan)
-            np.log1p(out, out=out)
-            out *= factor / (order - 1)
-            if is_sound:
-                return
-        if np.count_nonzero(np.isnan(out)) > out.size // 64:
+            scales = (order - 1) * self.divergence._multiple, self.divergence._factor / (order - 1)
+            doubts = self.core.log_tile(
+                out, x_surplus, y_surplus, *scales, _LEAST_SUM, _LEAST_IN_A_TILE
+            )
+        if len(doubts) > out.size // 64:
             # The supports alone settle most infinities, at the speed of a matrix product.
             shared = _tiles.shared_support(first.rows, second.rows)
-            needed = 1 if self.divergence._order < 1 else _tiles.support_sizes(first.rows)[:, None]
+            needed = 1 if order < 1 else _tiles.support_sizes(first.rows)[:, None]
             out[shared < needed] = np.inf
-        self.repair(first, second, out)
+        self.repair(first, second, out, doubts)

@@ -4,11 +4,11 @@ from math import inf, log
 
 import numpy as np
 
-from infogeo._checks import Argument, Array
+from infogeo._checks import Argument, Array, Axis, Result
 from infogeo._variants import core
 from infogeo.divergences import _midpoints, _products, _tiles
-from infogeo.divergences._compiled import Compiled, log_ratio
-from infogeo.divergences._kernel import TOTAL_VARIATION, Kernel
+from infogeo.divergences._compiled import Compiled, log_ratio, sum_kernel
+from infogeo.divergences._kernel import TOTAL, TOTAL_VARIATION, Kernel
 from infogeo.divergences.alpha_beta import AlphaDivergence
 
 
@@ -21,7 +21,18 @@ class JensenShannonDivergence(Compiled):
         super().__init__(Kernel("jensen_shannon", log(2) / 2, log(2) / 2))
 
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
-        return core.batches.log_to_midpoint(*((p, q) if argument == "first" else (q, p))) / 2
+        logs = core.batches.log_to_midpoint(*((p, q) if argument == "first" else (q, p)))
+        logs *= 0.5
+        return logs
+
+    def _gradient(
+        self, arrays: tuple[Array, ...], argument: Argument, axis: Axis, single: bool
+    ) -> Result:
+        p, q, *divisors = arrays
+        if divisors or single or p.shape != q.shape:
+            return super()._gradient(arrays, argument, axis, single)
+        sum_kernel(TOTAL, arrays, None, False, False)  # which checks both
+        return self.slope(p, q, argument)
 
     def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
         if not problem.suits_products:
@@ -57,3 +68,8 @@ class TotalVariation(Compiled):
 
     def slope(self, p: Array, q: Array, argument: Argument) -> Array:
         return np.asarray(np.sign(log_ratio(p, q, argument)) / 2)
+
+    def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
+        if problem.sparse or problem.shape[1] < 32 or not 0 < problem.shape[2] <= 128:
+            return super()._tiles(problem)
+        return _tiles.Variations(self, problem)

@@ -25,17 +25,35 @@ def _low_value(values: Array, axis: int | None) -> Array:
 
 
 @singledispatch
+def _nearest_spreads(blank: Any, x: Array) -> Any:
+    """For each observation, in any order, its least positive spread with another; or inf."""
+    pairs = np.stack(np.broadcast_arrays(x[:, None], x))
+    halves = np.full((2,) + (1,) * (pairs.ndim - 1 - len(blank.event_shape)), 0.5)
+    spreads = blank._summarise(pairs, halves).spread
+    return np.where(spreads > 0, spreads, np.inf).min(axis=1) if np.ndim(spreads) else 0.0
+
+
+@_nearest_spreads.register
+def _(blank: Normal, x: Array) -> Any:
+    ordered, ends = np.sort(x, axis=0), np.full((1, *x.shape[1:]), np.inf)
+    is_step = ordered[1:] > ordered[:-1]
+    below = np.maximum.accumulate(np.concatenate([-ends, np.where(is_step, ordered[:-1], -np.inf)]))
+    after = np.concatenate([np.where(is_step, ordered[1:], np.inf), ends])
+    above = np.minimum.accumulate(after[::-1])[::-1]
+    return (np.minimum(ordered - below, above - ordered) / 2) ** 2
+
+
+@singledispatch
 def spacing(blank: Any, x: Array) -> Any:
     """The spread that an observation in a dense part has with the nearest that differs from it."""
     few = x[np.unique(np.linspace(0, len(x) - 1, _ROWS).astype(int))]
-    pairs = np.stack(np.broadcast_arrays(few[:, None], few))
-    halves = np.full((2,) + (1,) * (pairs.ndim - 1 - len(blank.event_shape)), 0.5)
-    spreads = blank._summarise(pairs, halves).spread
-    if not np.ndim(spreads):
+    nearest = _nearest_spreads(blank, few)
+    if not np.ndim(nearest):
         return 0.0
-    typical = _low_value(np.where(spreads > 0, spreads, np.inf).min(axis=1), 0)
+    typical = _low_value(nearest, 0)
     if np.isinf(typical).any():  # a column that is constant here borrows from the others
-        overall = blank._summarise(x, np.full((len(x), *halves.shape[3:]), 1 / len(x))).spread
+        shares = np.full((len(x),) + (1,) * (x.ndim - 1 - len(blank.event_shape)), 1 / len(x))
+        overall = blank._summarise(x, shares).spread
         typical = np.where(np.isinf(typical) & (overall > 0), overall, typical)
         typical = np.where(
             np.isinf(typical), np.nan_to_num(_low_value(typical, None), posinf=1), typical

@@ -5,6 +5,7 @@ For a reference r amid the rows, D(x, c) = D(x, r) + D(r, c) - (x - r)·slope(c)
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Self
 
@@ -21,6 +22,8 @@ from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.divergences.matrices import NAMED
 from infogeo.families.domains import NON_NEGATIVE, REAL
 from infogeo.projections._space import Points
+
+MANY_COLUMNS = 128  # from which a row fills the vectors by itself
 
 
 class Geometry(ABC):
@@ -42,18 +45,26 @@ class Geometry(ABC):
     def can_be_infinite(self) -> bool:
         return False
 
+    def check(self) -> None:  # noqa: B027
+        """Refuse the rows, if their check was put off and they fail it."""
+
     def with_rows(self, rows: Any) -> Self:
         other = copy.copy(self)
         other.rows = rows
         return other
 
     def block(self, index: Any) -> Any:
-        """Some rows, in float64."""
+        """Some rows, as they are stored."""
         is_all = isinstance(index, slice) and index.indices(n := self.rows.shape[0]) == (0, n, 1)
-        return (self.rows if is_all else self.rows[index]).astype(np.float64, copy=False)
+        return self.rows if is_all else self.rows[index]
 
     def dense(self, index: Any) -> Array:
-        return as_dense(self.block(index))
+        """Some rows, in float64."""
+        return np.asarray(as_dense(self.block(index)), np.float64)
+
+    def own_terms(self, rows: Any, reference: Array, squares: Array) -> Array:
+        """The rows' divergences from a reference, given their squared distances from it."""
+        return self.misfits(rows, reference[None], np.zeros(rows.shape[0], np.intp))
 
     def misfits(self, rows: Any, centres: Array, labels: Array) -> Array:
         """The divergence of each of a block's rows from its own centre."""
@@ -70,25 +81,52 @@ class Geometry(ABC):
             result[few] = self.divergence(rows[few].toarray(), centres[labels[few]])
         return result
 
-    def table(self, rows: Any, centres: Array, reference: Array) -> Array:
+    def tabulator(self, centres: Array, reference: Array) -> Callable[[Any], Array]:
         """From a block's rows to all the centres: by a product, but directly where it cancels."""
-        slopes, zeros = self.slopes(centres, reference), np.zeros(rows.shape[0], np.intp)
-        own = self.misfits(rows, reference[None], zeros)
-        theirs = self.divergence(reference, centres)
-        if isinstance(rows, np.ndarray):
-            gaps = rows - reference
-            table, lengths = gaps @ slopes.T, np.sqrt(np.vecdot(gaps, gaps))
-        else:
-            table = np.ascontiguousarray(rows @ slopes.T - slopes @ reference)
-            lengths = np.sqrt((rows**2).sum(axis=1)) + np.linalg.norm(reference)
-        least = 1e-3  # of its parts, for an entry to keep twelve digits
-        margins = [(own, lengths), (theirs, np.linalg.norm(slopes, axis=1))]
-        sides = [np.array([added, least * added, least**0.5 * norms]) for added, norms in margins]
-        if core.double.complete_tile(table, *sides):
-            doubts = np.argwhere(np.isnan(table))
-            for few in np.array_split(doubts, (len(doubts) * len(reference) >> 18) + 1):
-                table[*few.T] = self.misfits(rows[few[:, 0]], centres, few[:, 1])
+        slopes, least = self.slopes(centres, reference), 1e-3  # of its parts, to keep twelve digits
+        forms = np.column_stack([np.zeros(len(slopes)), slopes])
+
+        def margins(added: Array, squares: Array) -> Array:
+            return np.array([added, least * added, np.sqrt(least * squares)])
+
+        theirs = margins(self.divergence(reference, centres), np.vecdot(slopes, slopes))
+
+        def table(rows: Any) -> Array:
+            squares = np.empty(rows.shape[0])
+            if not isinstance(rows, np.ndarray):
+                values = scores(rows, slopes, -slopes @ reference).T.copy()
+                squares = (np.sqrt((rows**2).sum(axis=1)) + np.linalg.norm(reference)) ** 2
+            elif suits_core(rows, len(slopes)):
+                values = core.batches.row_forms(rows, reference, forms, squares).T.copy()
+            else:
+                gaps = rows - reference
+                values, squares = gaps @ slopes.T, core.batches.squared_gap.summed(gaps, 0)
+            own = margins(self.own_terms(rows, reference, squares), squares)
+            doubts = core.double.complete_tile(values, own, theirs)
+            step = (1 << 18) // len(reference) + 1
+            for start in range(0, len(doubts), step):
+                i, j = doubts[start : start + step].T
+                values[i, j] = self.misfits(rows[i], centres, j)
+            return values
+
         return table
+
+
+def suits_core(rows: Array, k: int) -> bool:
+    """Whether, for so many centres, BLAS would spend most of its time on copying these rows."""
+    return rows.shape[1] >= MANY_COLUMNS and k <= 24
+
+
+def scores(rows: Any, slopes: Array, offsets: Array) -> Array:
+    """slopes @ row + offsets, in a column for each row."""
+    if not isinstance(rows, np.ndarray):
+        return core.batches.sparse_products(rows, slopes, offsets)
+    if suits_core(rows, len(slopes)):
+        forms = np.concatenate([offsets[:, None], slopes], axis=1)
+        return core.batches.row_forms(rows, np.zeros(rows.shape[1]), forms)
+    table = slopes @ rows.T
+    table += offsets[:, None]
+    return np.asarray(table)
 
 
 def read_matrix(X: Any) -> Any:
@@ -120,16 +158,24 @@ class Euclidean(Geometry):
     """Half the squared distance."""
 
     def __init__(self, X: Any, origin: Any = None) -> None:
+        """Rows for a fit, which has its `origin`, are not checked until they give no score."""
         self.rows = read_matrix(X)
-        REAL.check(entries(self.rows), "X" if isinstance(self.rows, np.ndarray) else "X.data")
         if origin is None:  # far from the origin, products would cancel
+            self.check()
             origin = 0.0
             if isinstance(self.rows, np.ndarray) and len(self.rows):
                 some = self.dense(slice(None, None, max(len(self.rows) // 200, 1)))
                 origin = some[0] if (np.abs(some[0]) > 100 * np.ptp(some, axis=0)).any() else 0.0
         self.origin = origin
-        if np.any(origin):
+        if isinstance(origin, np.ndarray) and origin.any():
             self.rows = self.dense(slice(None)) - origin
+
+    def check(self) -> None:
+        REAL.check(entries(self.rows), "X" if isinstance(self.rows, np.ndarray) else "X.data")
+
+    def own_terms(self, rows: Any, reference: Array, squares: Array) -> Array:
+        is_exact = isinstance(rows, np.ndarray)
+        return squares / 2 if is_exact else super().own_terms(rows, reference, squares)
 
     def slopes(self, centres: Array, reference: Array) -> Array:
         return centres - reference

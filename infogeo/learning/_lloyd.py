@@ -12,15 +12,17 @@ from infogeo._checks import Array
 from infogeo._iteration import Step
 from infogeo._variants import core
 from infogeo.divergences._rows import as_dense
-from infogeo.learning._geometries import Geometry
+from infogeo.learning._geometries import MANY_COLUMNS, Geometry, scores, suits_core
 from infogeo.learning._rows import LazyRows
 
 _CACHED = 1 << 16
-_MANY_COLUMNS = 128  # from which BLAS multiplies faster than the core
+_MANY_CENTRES = 24  # from which it pays to know which of them have moved
 
 
 def block_rows(geometry: Geometry, k: int) -> int:
     rows = geometry.rows
+    if isinstance(rows, np.ndarray) and suits_core(rows, k):  # which reads a few at a time
+        return max(6 * _CACHED // rows.shape[1], 64)
     if isinstance(rows, np.ndarray):
         return max(2 * _CACHED // max(rows.shape[1], k // 4), 64)
     return max(8 * _CACHED // k, int(4 * k * rows.shape[1] * rows.shape[0] / max(rows.nnz, 1)), 64)
@@ -28,8 +30,15 @@ def block_rows(geometry: Geometry, k: int) -> int:
 
 def linear_form(geometry: Geometry, centres: Array, reference: Array) -> tuple[Array, Array]:
     """Slopes and offsets that give D(x, reference) - D(x, centre)."""
-    slopes = geometry.slopes(centres, reference)
+    slopes = np.ascontiguousarray(geometry.slopes(centres, reference))
     return slopes, -geometry.divergence(reference, centres) - dot(slopes, reference)
+
+
+def _best(rows: Any, slopes: Array, offsets: Array) -> tuple[Array, Array]:
+    """The centre with the greatest score for each row, and the two greatest scores."""
+    if isinstance(rows, np.ndarray) and rows.shape[1] < MANY_COLUMNS:
+        return core.batches.best_centres(np.asarray(rows, np.float64), slopes, offsets)
+    return core.batches.best_rows(scores(rows, slopes, offsets))
 
 
 def _sums(rows: Any, weights: Array, labels: Array, k: int) -> Array:
@@ -54,11 +63,18 @@ class Lloyd:
         self.dimness = self.blend = 0.0
         #: What the gains are taken from, to give the objective.
         self.level = 0.0
+        #: The slopes and offsets by which `labels` and `gains` were last found.
+        self._known: tuple[Array, Array] | None = None
 
     @cached_property
     def labels(self) -> Array:
         """As last assigned."""
         return np.zeros(len(self.weights), np.int64)
+
+    @cached_property
+    def gains(self) -> Array:
+        """Those of each row's nearest centre and of the next, if there are many centres."""
+        return np.empty((2, len(self.weights)))
 
     @cached_property
     def mean(self) -> Array:
@@ -75,38 +91,49 @@ class Lloyd:
         labels = np.zeros(len(self.weights), np.int64)
         return float(dot(self.weights, misfits(self.geometry, self.mean[None], labels)))
 
-    def _labeller(self, centres: Array) -> Callable[..., Array]:
-        """It labels a block's rows, and gives their gains; and the next best, if there is room.
+    def _labeller(self, centres: Array) -> Callable[[Any, slice], Array]:
+        """It labels a block's rows, and gives the gains of their nearest centres and of the next.
 
         A gain is D(row, mean) - D(row, centre); or if direct, the second term alone.
         """
-        geometry, assigned = self.geometry, self.labels
-        slopes, offsets = linear_form(geometry, centres, self.mean)
+        geometry, labels = self.geometry, self.labels
+        slopes, offsets = forms = linear_form(geometry, centres, self.mean)
 
-        def label(rows: Any, block: slice, seconds: Array | None = None) -> Array:
-            labels, gains = assigned[block], np.empty(rows.shape[0])
+        def label(rows: Any, block: slice) -> Array:
             if self.is_direct:
-                table = -np.array([geometry.divergence(as_dense(rows), c) for c in centres]).T
-            elif isinstance(rows, np.ndarray) and rows.shape[1] < _MANY_COLUMNS:
-                core.batches.best_centres(rows, slopes, offsets, labels, gains, seconds)
-                return gains
+                table = -np.array([geometry.divergence(as_dense(rows), c) for c in centres])
+                labels[block], gains = core.batches.best_rows(table)
             else:
-                table = (slopes @ rows.T).T + offsets
-            labels[:] = table.argmax(axis=1)
-            gains = table[best := (np.arange(len(labels)), labels)]
-            if seconds is not None:
-                table[best] = -np.inf
-                seconds[:] = table.max(axis=1)
+                labels[block], gains = _best(rows, slopes, offsets)
             return gains
 
-        return label
+        if self.is_direct or self.k < _MANY_CENTRES:
+            return label
+        known, self._known, kept = self._known, forms, self.gains
+        moved = np.ones(self.k, bool)
+        if known:
+            moved = (slopes != known[0]).any(axis=1) | (offsets != known[1])
+        pairs = zip(known or forms, forms, strict=True)
+        rivals = [np.concatenate([old[moved], new[moved]]) for old, new in pairs]
 
-    def rank(self, centres: Array, wants_seconds: bool) -> Array:
-        """Label the rows, and give the gains of their nearest centres and perhaps of the next."""
-        label, gains = self._labeller(centres), np.empty((1 + wants_seconds, len(self.weights)))
+        def relabel(rows: Any, block: slice) -> Array:
+            """Only a row for which a centre that moved was or is among the best two can change."""
+            gains, own = kept[:, block], labels[block]
+            if 4 * moved.sum() > self.k:
+                gains[...] = label(rows, block)
+            elif moved.any():
+                stale = np.flatnonzero(moved[own] | ~(_best(rows, *rivals)[1][0] < gains[1]))
+                own[stale], gains[:, stale] = _best(rows[stale], slopes, offsets)
+            return gains
+
+        return relabel
+
+    def rank(self, centres: Array) -> Array:
+        """Label the rows, and give the gains of their nearest centres and of the next."""
+        label, gains = self._labeller(centres), np.empty((2, len(self.weights)))
 
         def work(block: slice) -> tuple[()]:
-            gains[0, block] = label(self.geometry.block(block), block, *gains[1:, block])
+            gains[:, block] = label(self.geometry.block(block), block)
             return ()
 
         over_blocks(work, len(self.weights), block_rows(self.geometry, self.k))
@@ -118,7 +145,7 @@ class Lloyd:
 
         def work(block: slice) -> tuple[float, Array, Array]:
             rows, weights = self.geometry.block(block), np.ascontiguousarray(self.weights[block])
-            gain, labels = (label(rows, block) * weights).sum(), self.labels[block]
+            gain, labels = (label(rows, block)[0] * weights).sum(), self.labels[block]
             return gain, np.bincount(labels, weights, self.k), _sums(rows, weights, labels, self.k)
 
         return over_blocks(work, len(self.weights), block_rows(self.geometry, self.k))

@@ -8,13 +8,14 @@ from infogeo._arithmetic import dot
 from infogeo._blas import one_blas_thread
 from infogeo._checks import Array
 from infogeo._iteration import iterate
-from infogeo.learning._geometries import Geometry
+from infogeo._variants import core
+from infogeo.learning._geometries import Geometry, scores
 from infogeo.learning._lloyd import Lloyd, linear_form, misfits
 
 
 def draw_rows(masses: Array, count: int, rng: np.random.Generator) -> Array:
-    sums = np.cumsum(masses)
-    return np.minimum(np.searchsorted(sums, rng.random(count) * sums[-1], "right"), len(sums) - 1)
+    sums = core.batches.running_sums(np.ascontiguousarray(masses))
+    return np.minimum(sums.searchsorted(rng.random(count) * sums[-1], "right"), len(sums) - 1)
 
 
 def seed(
@@ -25,14 +26,16 @@ def seed(
     `distances` gives, for some rows as centres, the finite divergence of every row from each.
     A few candidates are drawn in proportion to what is left, and the best is kept.
     """
+    weights = np.ascontiguousarray(weights)
     chosen, trials = [int(draw_rows(weights, 1, rng)[0])], 2 + int(np.log(count) * 2)
-    nearest, labels = distances(np.array(chosen))[0], np.zeros(len(weights), np.int64)
+    nearest = np.ascontiguousarray(distances(np.array(chosen))[0])
+    labels = np.zeros(len(weights), np.int64)
     for number in range(1, count):
         masses = weights * np.maximum(nearest, 0)
         masses[chosen] = 0
         candidates = draw_rows(masses if masses.any() else weights, trials, rng)
-        options = distances(candidates)
-        best = int((np.minimum(options, nearest, out=options) @ weights).argmin())
+        options = np.ascontiguousarray(distances(candidates))
+        best = int(core.batches.capped_sums(options, nearest, weights).argmin())
         labels[options[best] < nearest] = labels[candidates[best]] = number
         chosen.append(int(candidates[best]))
         nearest = options[best]
@@ -45,7 +48,7 @@ def best_centres(
     """The centres and labels of the best of several runs from k-means++, and their solver."""
     lloyd = Lloyd(geometry, weights, k)
     if geometry.can_be_infinite:
-        sizes = np.sort(geometry.rows.sum(axis=1))
+        sizes = np.sort(geometry.rows.sum(axis=1, dtype=np.float64))
         small = sizes[sizes > 0][np.count_nonzero(sizes) // 100] if sizes.any() else 1
         lloyd.dimness = min(small / lloyd.mean.sum(), 1)
         lloyd.blend = 0.01 * lloyd.dimness * lloyd.total / k
@@ -73,7 +76,7 @@ def _from_seeds(lloyd: Lloyd, from_mean: Array) -> Callable[[Array], Array]:
         slopes, offsets = linear_form(geometry, seeds, lloyd.mean)
         if is_short:  # one product does it all
             return -np.column_stack([slopes, offsets, np.ones(len(rows))]) @ columns
-        return np.subtract(from_mean - offsets[:, None], slopes @ columns, order="C")
+        return np.asarray(from_mean - scores(geometry.rows, slopes, offsets))
 
     return distances
 
@@ -96,7 +99,7 @@ def _search(
     # Lloyd's steps cannot move a spare centre to a cluster that holds two. This can.
     while k > 2 and failures < 3:
         if not failures:
-            gains, seconds = lloyd.rank(centres := best[1], True)
+            gains, seconds = lloyd.rank(centres := best[1])
             labels, misfit = lloyd.labels.copy(), np.maximum(from_mean - gains, 0)
             losses = np.bincount(labels, weights * (gains - seconds), k)
         needed = losses.copy()

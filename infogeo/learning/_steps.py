@@ -54,6 +54,8 @@ def as_linear(data: Data, model: Model) -> Linear | None:
 def block_rows(data: Data, count: int, linear: bool) -> int:
     if linear and data.is_quadratic:
         return max(_CACHED // 4 // (data.blank.dim + count) // 32 * 32, 256)
+    if linear and data.has_long_rows:
+        return max(2 * _CACHED // (data.blank.dim + 8 * count) // 64 * 64, 128)
     if linear:
         return max(_CACHED // (data.dim + 1 + count) // 32 * 32, 192)
     event = math.prod(data.blank.event_shape)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from infogeo._blocks import over_blocks
 from infogeo._checks import Argument, Array, check_choice, count, generator
@@ -13,7 +12,15 @@ from infogeo._foreign import is_lazy
 from infogeo._iteration import Options, Report, iterate
 from infogeo._labels import Labels, match_columns, match_labels, only
 from infogeo.families.distribution import Distribution
-from infogeo.learning._geometries import Euclidean, Geometry, OnManifold, Powers, is_single
+from infogeo.families.domains import REAL
+from infogeo.learning._geometries import (
+    Euclidean,
+    Geometry,
+    OnManifold,
+    Powers,
+    is_single,
+    suits_core,
+)
 from infogeo.learning._lloyd import LazyLloyd, Lloyd, block_rows
 from infogeo.learning._rows import LazyRows, Rows, distinct, each_row, read_weights, sample_rows
 from infogeo.learning._seeding import best_centres
@@ -72,17 +79,20 @@ class Clustering(Report):
         if is_lazy(X):
             return each_row(self._bare().divergences, X)
         geometry, centres, mean = self._read(X)
+        table = geometry.tabulator(centres, mean)
         seen = (mean != 0) | (not self._is_blended)
         result = np.empty((geometry.rows.shape[0], len(centres)), "f" if is_single(X) else "d")
 
         def work(block: slice) -> tuple[()]:
             rows = geometry.block(block)
             if not seen.all():
-                rows = rows @ sparse.diags_array(seen, dtype=np.float64)
-            result[block] = geometry.table(rows, centres, mean)
+                rows = rows * seen if isinstance(rows, np.ndarray) else (rows * seen).tocsr()
+            result[block] = table(rows)
             return ()
 
-        over_blocks(work, len(result), block_rows(geometry, 4 * len(centres)))
+        over_blocks(work, len(result), block_rows(geometry, len(centres)) // 2)
+        if not REAL.contains_all(result):
+            geometry.check()
         return result
 
     @np.errstate(all="ignore")
@@ -96,7 +106,8 @@ class Clustering(Report):
             return np.zeros(0, np.int64)
         lloyd = Lloyd(geometry, np.broadcast_to(1.0, geometry.rows.shape[0]), len(centres))
         lloyd.mean, lloyd.is_direct = mean, self._is_direct
-        lloyd.rank(centres, False)
+        if not np.isfinite(lloyd.rank(centres)[0]).all():
+            geometry.check()
         return lloyd.labels
 
     def _bare(self) -> "Clustering":
@@ -158,7 +169,9 @@ def kmeans(
 
     rows, shares = sample_rows(source, max(3000, 80 * k), rng)
     kept, shares = distinct(rows, shares)
-    sample = geometry.with_rows(rows[kept].astype(np.float64, copy=False))
+    sample = geometry.with_rows(rows[kept])
+    if not suits_core(sample.rows, k):
+        sample.rows = sample.rows.astype(np.float64, copy=False)
     start, _, scout = best_centres(sample, shares, k, attempts, rng)
     lloyd.is_direct, lloyd.unit, lloyd.dimness = scout.is_direct, scout.unit, scout.dimness
     if scout.blend:  # a heavy one frees the search from its start; now it need only keep all finite

@@ -39,28 +39,17 @@ class _Harmony:
         members = [] if linear else list(model.components)
 
         def work(data: Data, block: slice) -> tuple[Any, ...]:
-            statistics, weights = linear and data.statistics(block), data.weights[block]
+            statistics = linear and data.statistics(block)
             if linear and statistics:
-                p = statistics.combined(linear.coefficients)
+                table = statistics.combined(linear.coefficients)
             else:
-                p = log_joint(data, model, members, block)[0]
-            scores = np.empty(len(weights))
-            core.batches.respond(p, np.ones(len(weights)), scores, False)
-            own = p * np.log(p + 1e-300)
-            minus_entropy = own.sum(axis=0)
-            # The gradient's weights reward a component for what it wins, and may be negative.
-            both = np.vstack([p, own + p * (1 - minus_entropy)]) * weights
+                table = log_joint(data, model, members, block)[0]
+            *totals, both = core.batches.harmonise(table, np.ascontiguousarray(data.weights[block]))
             both = both if data.kind else np.maximum(both, 0)  # so that η stays in the family
-            sums = statistics.summed(both).reshape(2, len(p), -1) if statistics else 0
-            return (
-                np.where(weights > 0, scores, 0) @ weights,
-                -minus_entropy @ weights,
-                -np.log(np.maximum(1 - p, 1e-16)) @ weights,
-                sums,
-            )
+            return *totals, statistics.summed(both).reshape(2, len(table), -1) if statistics else 0
 
         score, *others = data.over_blocks(
-            work, block_rows(data, 4 * len(model.weights), bool(linear))
+            work, block_rows(data, 3 * len(model.weights), bool(linear))
         )
         return score + (data.carrier if linear else 0), *others
 

@@ -1,6 +1,6 @@
 """Fitting a mixture of any exponential family by EM."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -26,6 +26,8 @@ class MixtureFit(Report):
     log_likelihood: float
     #: For each component, whether it is empty or has shrunk to the floor under its spread.
     collapsed: Array
+    #: What it was fitted under, and the weight of its rows, to go on from.
+    _state: tuple[Rules, float] = field(repr=False)
 
 
 def read_level(regularization: float) -> float:
@@ -70,6 +72,7 @@ def run_em(
         mixture=replace(mixture, _has_spikes=is_spurious),
         log_likelihood=float(-data.total * objective),
         collapsed=model.collapsed,
+        _state=(rules, data.total),
         **run.report,
     )
 

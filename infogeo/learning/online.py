@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from infogeo._checks import real_parameter
 from infogeo.families import bayes
 from infogeo.learning._data import Data
-from infogeo.learning._starts import rules_for, sample_for
-from infogeo.learning._steps import Rules, stable_pass
+from infogeo.learning._steps import stable_pass
 from infogeo.learning.fitted import FittedMixture
-from infogeo.learning.mixtures import REGULARIZATION, fit_mixture, published
+from infogeo.learning.mixtures import fit_mixture, published
 
 
 class OnlineMixture:
@@ -39,8 +38,10 @@ class OnlineMixture:
             self.first_fit = fit_mixture(
                 X, self.family, self.n_components, sample_weight, **self.settings
             )
+            self.mixture: FittedMixture = self.first_fit.mixture
             self.collapsed = self.first_fit.collapsed
-            return self._resume(self.first_fit.mixture, Data.to_fit(X, self.family, sample_weight))
+            self._rules, self.weight = self.first_fit._state
+            return self
         data, model = Data.to_score(X, self.mixture.components, sample_weight), self.mixture._model
         data.check(to_fit=True)
         _, counts, moments = stable_pass(data, model, False)
@@ -51,16 +52,6 @@ class OnlineMixture:
         ]
         model = self._rules.maximise(data.blank, *bayes.pool(data.blank, parts), model.components)
         before = self.mixture.components
-        self.mixture: FittedMixture = published(
-            model, bool(before._single), self._rules.tied, before._labels
-        )
+        self.mixture = published(model, bool(before._single), self._rules.tied, before._labels)
         self.weight, self.collapsed = self.weight + data.total, model.collapsed
-        return self
-
-    def _resume(self, mixture: FittedMixture, data: Data) -> Self:
-        sample = sample_for(data, self.n_components, np.random.default_rng(0))
-        self._rules: Rules = rules_for(
-            sample, self.settings.get("regularization", REGULARIZATION), mixture.tied
-        )
-        self.mixture, self.weight = mixture, data.total
         return self

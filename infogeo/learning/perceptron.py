@@ -64,10 +64,14 @@ class Perceptron:
         result = np.empty((len(X), self.weights[-1].shape[1]))
 
         def work(block: slice) -> tuple[()]:
-            result[block] = self.forward(X[block])[1]
+            sums = _with_ones(X[block]) @ self.weights[0]
+            for weights in self.weights[1:]:  # a column of ones would copy every layer
+                sums = np.tanh(sums, out=sums) @ weights[:-1]
+                sums += weights[-1]
+            result[block] = log_softmax(sums, -1)
             return ()
 
-        over_blocks(work, len(X), (1 << 16) // max(map(len, self.weights)) + 1)
+        over_blocks(work, len(X), (1 << 17) // max(map(len, self.weights)) + 1)
         return result
 
     def _backward(self, inputs: list[Array], last: Array) -> list[Array]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._arithmetic import between, dot, minus
+from infogeo._blocks import over_blocks
 from infogeo._checks import (
     Argument,
     Array,
@@ -20,15 +21,19 @@ from infogeo._checks import (
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._labels import match_labels
 from infogeo._quadratic import bounded_step
+from infogeo._variants import core
 from infogeo.families import Categorical
 from infogeo.families._batch import by_rows
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.families.fields import frozen
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.measures import BetaMeasures
+from infogeo.manifolds.potential import Potential
 from infogeo.projections._feet import Foot
 from infogeo.projections._space import Points, Side, recentred
 from infogeo.projections.sets import HalfSpace, Set, unmoved
+
+_CLEAR = 1e-7  # a lead, relative to its terms, that even numerical coordinates cannot be off by
 
 
 class Ball(Set):
@@ -137,12 +142,16 @@ def voronoi_cells(
     """For each point, as that argument, the nearest site's index: -1 if all are at infinity."""
     located = Points(points, manifold, "points")
     fixed = located.alike(sites, "sites")
-    located.side(argument)
+    side = located.side(argument)
     if fixed.theta.ndim != 2 or not len(fixed.theta):
         raise ValueError("sites must be one or more points, along one batch axis.")
-    shape = located.theta.shape[:-1]
+    own = _coordinates(located, side.is_natural)
+    shape, own = own.shape[:-1], own.reshape(-1, located.manifold.dim)
+    cells = _clear_cells(own, _coordinates(fixed, not side.is_natural), side.other)
+    if not len(unclear := np.flatnonzero(cells < 0)):
+        return cells.reshape(shape)[()]
     flat: Any = (
-        located.theta.reshape(-1, located.manifold.dim)
+        located.theta.reshape(own.shape)
         if located.members is None
         else located.members._flat(shape)
     )
@@ -158,7 +167,36 @@ def voronoi_cells(
         return np.where(values[np.arange(len(best)), best] < np.inf, best, -1)
 
     cost = fixed.theta.size if fixed.members is None else len(fixed.theta) // 4 + 1
-    return by_rows(nearest, cost, np.arange(len(flat)).reshape(*shape, 1))[()]
+    cells[unclear] = by_rows(nearest, cost, unclear[:, None])
+    return cells.reshape(shape)[()]
+
+
+def _coordinates(points: Points, is_natural: bool) -> Array:
+    """Those of members stay infinite on an edge, where `Points` may stand in a finite θ."""
+    if not is_natural:
+        return points.eta
+    return points.theta if points.members is None else np.asarray(points.members.natural)
+
+
+def _clear_cells(own: Array, duals: Array, conjugate: Potential) -> Array:
+    """The cells by the sites' linear forms; or -1, where rounding could change their order."""
+    cells, slopes = np.full(len(own), -1), np.ascontiguousarray(duals)
+    if not (len(own) and np.isfinite(slopes).all()):
+        return cells
+    offsets = -np.asarray(conjugate.value(slopes))
+    steepest = np.sqrt(dot(slopes, slopes).max())
+    # The potential's own terms may be as large as those of the products.
+    level = 1 + np.abs(offsets).max() + steepest
+
+    def work(block: slice) -> tuple[()]:
+        rows = np.ascontiguousarray(own[block])
+        labels, (best, second) = core.batches.best_centres(rows, slopes, offsets)
+        size = level + steepest * np.sqrt(core.batches.squared_gap.summed(rows, 0))
+        cells[block] = np.where(best - second > _CLEAR * size, labels, -1)
+        return ()
+
+    over_blocks(work, len(own), (1 << 23) // (slopes.size + 128) + 32)
+    return cells
 
 
 @dataclass(frozen=True, kw_only=True)
