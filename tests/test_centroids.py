@@ -213,3 +213,28 @@ def test_jeffreys_ignores_a_point_on_an_edge_that_has_no_weight():
     assert_allclose(found.point.rate, 2.5 / special.lambertw(np.e * 2.5 / 2).real)
     with pytest.raises(ValueError, match=r"points\[0\].*edge"):
         pr.centroid(f.Poisson(rate=[0, 1, 4]), divergence="jeffreys")
+
+
+@either_argument
+@pytest.mark.parametrize("variance", [1, 1e-13, 1e-20])
+@pytest.mark.parametrize("mean", [0, 1, 1e8])
+def test_voronoi_cells_of_sites_that_coordinates_cannot_tell_apart(argument, variance, mean, rng):
+    sites = f.Normal(mean=mean, variance=variance * (1 + 1e-4 * rng.permutation(9)))
+    points = f.Normal(mean=mean, variance=rng.uniform(0.999, 1.002, (50, 1)))
+    table = points.kl_divergence(sites) if argument == "first" else sites.kl_divergence(points)
+    assert_array_equal(pr.voronoi_cells(points[:, 0], sites, argument=argument), table.argmin(1))
+
+
+@either_argument
+@pytest.mark.parametrize("site_zeros", [0, 0.2])
+def test_voronoi_cells_on_the_edges(argument, site_zeros, rng):
+    def draw(count, zeros):
+        masses = rng.random((count, 4)) * (rng.random((count, 4)) >= zeros)
+        masses[:, 2] += 0.1
+        return masses / masses.sum(axis=1, keepdims=True)
+
+    p, q = draw(300, 0.2), draw(12, site_zeros)
+    table = special.rel_entr(*((p[:, None], q) if argument == "first" else (q, p[:, None]))).sum(2)
+    points, sites = (f.Categorical(probabilities=each) for each in (p, q))
+    expected = np.where(table.min(axis=1) < np.inf, table.argmin(axis=1), -1)
+    assert_array_equal(pr.voronoi_cells(points, sites, argument=argument), expected)

@@ -12,6 +12,7 @@ from infogeo._blocks import over_blocks
 from infogeo._checks import (
     Argument,
     Array,
+    OutsideDomain,
     Result,
     as_real,
     broadcast_batches,
@@ -28,7 +29,6 @@ from infogeo.families.domains import NON_NEGATIVE
 from infogeo.families.fields import frozen
 from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.measures import BetaMeasures
-from infogeo.manifolds.potential import Potential
 from infogeo.projections._feet import Foot
 from infogeo.projections._space import Points, Side, recentred
 from infogeo.projections.sets import HalfSpace, Set, unmoved
@@ -147,7 +147,7 @@ def voronoi_cells(
         raise ValueError("sites must be one or more points, along one batch axis.")
     own = _coordinates(located, side.is_natural)
     shape, own = own.shape[:-1], own.reshape(-1, located.manifold.dim)
-    cells = _clear_cells(own, _coordinates(fixed, not side.is_natural), side.other)
+    cells = _clear_cells(own, fixed, side)
     if not len(unclear := np.flatnonzero(cells < 0)):
         return cells.reshape(shape)[()]
     flat: Any = (
@@ -178,15 +178,21 @@ def _coordinates(points: Points, is_natural: bool) -> Array:
     return points.theta if points.members is None else np.asarray(points.members.natural)
 
 
-def _clear_cells(own: Array, duals: Array, conjugate: Potential) -> Array:
+@np.errstate(all="ignore")
+def _clear_cells(own: Array, sites: Points, side: Side) -> Array:
     """The cells by the sites' linear forms; or -1, where rounding could change their order."""
-    cells, slopes = np.full(len(own), -1), np.ascontiguousarray(duals)
+    cells = np.full(len(own), -1)
+    slopes = np.ascontiguousarray(_coordinates(sites, not side.is_natural))
     if not (len(own) and np.isfinite(slopes).all()):
         return cells
-    offsets = -np.asarray(conjugate.value(slopes))
+    try:
+        offsets = -np.asarray(side.other.value(slopes))
+    except OutsideDomain:  # rounding has put a site on the edge
+        return cells
     steepest = np.sqrt(dot(slopes, slopes).max())
-    # The potential's own terms may be as large as those of the products.
-    level = 1 + np.abs(offsets).max() + steepest
+    # Rounding a site's coordinates moves its potential by so much, as for a very narrow normal.
+    drift = np.nansum(np.abs(slopes * _coordinates(sites, side.is_natural)), axis=1)
+    level = 1 + np.max(np.abs(offsets) + drift) + steepest
 
     def work(block: slice) -> tuple[()]:
         rows = np.ascontiguousarray(own[block])
