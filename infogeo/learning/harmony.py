@@ -53,31 +53,37 @@ class _Harmony:
         )
         return score + (data.carrier if linear else 0), *others
 
+    def _starved(self, weights: Array) -> Array:
+        return (weights * self.data.total <= self.fewest * self.unit) & (
+            np.arange(len(weights)) != weights.argmax()
+        )
+
+    def _from_sums(self, sums: Array, model: Model) -> Model | None:
+        """Negative weights may leave the family. Then move back towards the step of plain EM."""
+        for share in 1, 0.5, 0:
+            mixed = sums[0] + share * (sums[1] - sums[0])
+            if share and not (mixed[:, 0] > 0).all():
+                continue
+            starved = self._starved(mixed[:, 0] / mixed[:, 0].sum())
+            kept, rest = mixed[~starved], model.without(starved) if starved.any() else model
+            if after := self.stepper.from_expectation(kept[:, 0], kept[:, 1:] / kept[:, :1], rest):
+                return after
+        return None
+
     def step(self, model: Model) -> Step[Model]:
         self.likelihood, entropy, needed, sums = self._pass(model)
         harmony = (self.likelihood - entropy) / self.data.total
         self.needed = needed + self.data.total * np.log1p(-np.minimum(model.weights, 1 - 1e-16))
-        after = None
-        # Negative weights may leave the family. Then move back towards the step of plain EM.
-        for share in (1, 0.5, 0) if np.ndim(sums) else ():
-            mixed = sums[0] + share * (sums[1] - sums[0])
-            if (mixed[:, 0] > 0).all():
-                after = after or self.stepper.from_expectation(
-                    mixed[:, 0], mixed[:, 1:] / mixed[:, :1], model
-                )
-        after = after or self.stepper.step(model).state
-        starved = after.weights * self.data.total <= self.fewest * self.unit
-        starved[after.weights.argmax()] = False
+        after = self._from_sums(sums, model) if np.ndim(sums) else None
+        if after is None:
+            after = self.stepper.step(model).state
+            after = after.without(self._starved(after.weights))
         change, self.last = abs(harmony - self.last), harmony
         # A model that would be better without a component cannot be chosen, so need not settle.
         self.steps += 1
-        if self.steps > _GRACE and (self.needed / self.unit < self._penalties(model)).any():
+        if self.steps > _GRACE and (self.worth(model) < 0).any():
             change = 0
-        return (
-            Step(after.without(starved), -harmony, np.inf)
-            if starved.any()
-            else Step(after, -harmony, change)
-        )
+        return Step(after, -harmony, change if len(after.weights) == len(model.weights) else np.inf)
 
     def spurious(self, model: Model) -> Array:
         """Collapsed components, except those on many rows that no other could explain."""
@@ -93,6 +99,10 @@ class _Harmony:
         rows = model.weights * self.data.total / self.unit
         each = published(model, False, self.stepper.rules.tied).n_parameters / len(rows)
         return each * rows / np.maximum(rows - self.fewest - 1, 0.1) + np.log(rows.sum())
+
+    def worth(self, model: Model) -> Array:
+        """What each component of the model last stepped from adds, beyond its penalty."""
+        return self.needed / self.unit - self._penalties(model)
 
     def cost(self, model: Model) -> float:
         """Of the model last stepped from."""
@@ -115,7 +125,7 @@ def harmony_mixture(
     """Fit a mixture and choose its number of components. The arguments are as in `fit_mixture`.
 
     It starts with too many and raises their harmony, under which rivals starve. Then it drops the
-    one that is least needed, and so on down to one. Of the models on the way, that with the
+    one that is worth least, and so on down to one. Of the models on the way, that with the
     greatest penalised likelihood is finished by EM. Whole weights count as observations, and others
     are relative. Harmony favours separate clusters, and joins those that overlap heavily.
 
@@ -142,8 +152,8 @@ def harmony_mixture(
         records.append((spurious.any(), harmony.cost(model), model))
         if len(model.weights) == 1:
             break
-        needed = np.where(spurious, -np.inf, harmony.needed)
-        model = model.without(np.arange(len(needed)) == needed.argmin())
+        worth = np.where(spurious, -np.inf, harmony.worth(model))
+        model = model.without(np.arange(len(worth)) == worth.argmin())
     best = min(records, key=lambda record: record[:2])[2]
     if 1 < len(best.weights) == most:
         warn(f"harmony_mixture kept all max_components={most}. There may be more: raise it.")
