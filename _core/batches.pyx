@@ -21,7 +21,9 @@ from floats cimport Number, bit, from_bits, larger, magnitude, smaller, to_bits
 from log_gamma cimport Differences, Rise
 from precision cimport EXPONENT_BIAS, FRACTION_BITS, real, word
 from tasks cimport Claim, Tasks, cancel, check_signals, claim, is_cancelled
-from vectors cimport LANES, VECTOR, Stream, fill, prefetch, row_max, row_sum
+from vectors cimport (
+    LANES, VECTOR, Stream, __builtin_prefetch, fill, prefetch, row_max, row_sum, stay_in_registers,
+)
 from wide cimport log_of, one_minus_decay, widened
 
 import numpy as np
@@ -49,3 +51,4 @@ include "features.pxi"
 include "columns.pxi"
 include "learning.pxi"
 include "quadratics.pxi"
+include "factorization.pxi"

@@ -1,12 +1,12 @@
-# The work between the matrix products of EM, k-means and NMF. Tables have a row for each
-# component and a column for each observation, so that every loop runs along the observations.
+# The work between the matrix products of EM and k-means. Tables have a row for each component
+# and a column for each observation, so that every loop runs along the observations.
 
 from elementary cimport log_ratio
 
 
 def normal_statistics(const real[:, ::1] rows, const real[::1] centre, str kind, real[:, ::1] out):
     """Ones, and then t(row - centre) for "full", "diagonal" or "isotropic" normals."""
-    cdef Py_ssize_t i, j, k, n = rows.shape[0], d = rows.shape[1], place = 1 + d
+    cdef Py_ssize_t i, j, k, first, count, n = rows.shape[0], d = rows.shape[1], place = 1 + d
     cdef bint full = kind == "full", diagonal = kind == "diagonal"
     sizes = 1 + d + (d * (d + 1) // 2 if full else d if diagonal else 1)
     require_shapes(centre.shape[0] == d > 0 and out.shape[0] == sizes and out.shape[1] == n > 0)
@@ -14,21 +14,26 @@ def normal_statistics(const real[:, ::1] rows, const real[::1] centre, str kind,
     cdef real* y
     cdef real* product
     cdef real factor
+    cdef Stream ahead
     with nogil:
         fill(&out[0, 0], n, 1)
         fill(&out[place, 0], n, 0)
-        for j in range(d):
-            x, factor = &out[1 + (2 * j if diagonal else j), 0], centre[j]
-            copy_column(&rows[0, j], n, d, x)
-            for i in range(n):
-                x[i] -= factor
-            if diagonal:
-                for i in range(n):
-                    x[n + i] = x[i] * x[i]
-            elif not full:
-                product = &out[place, 0]
-                for i in range(n):
-                    product[i] += x[i] * x[i]
+        for first in range(0, n, 64):  # so few rows stay in the cache while their columns are read
+            count = min(n - first, 64)
+            ahead = Stream(<size_t>&rows[first, 0] + 64 * d * sizeof(real), sizeof(real))
+            for j in range(d):
+                x, factor = &out[1 + (2 * j if diagonal else j), first], centre[j]
+                prefetch(&ahead, 64)
+                copy_column(&rows[first, j], count, d, x)
+                for i in range(count):
+                    x[i] -= factor
+                if diagonal:
+                    for i in range(count):
+                        x[n + i] = x[i] * x[i]
+                elif not full:
+                    product = &out[place, first]
+                    for i in range(count):
+                        product[i] += x[i] * x[i]
         for j in range(d if full else 0):
             for k in range(j, d):
                 x, y, product = &out[1 + j, 0], &out[1 + k, 0], &out[place, 0]
@@ -114,26 +119,30 @@ def harmonise(real[:, ::1] table, const real[::1] weights):
     return score, entropy, needs, both
 
 
-cdef inline void score_four(
+cdef void score_four(
     const real* columns, const real* slopes, Py_ssize_t stride, const real* offsets, Py_ssize_t d,
     Py_ssize_t left, real* out,
 ) noexcept nogil:
     """Four rows of slopes @ columns + offsets, which stay in registers until they are whole.
 
-    If fewer are left, the last is repeated.
+    If fewer are left, the last is repeated. Inlined, it would lose registers to its caller.
     """
-    cdef real[WIDE] a, b, c, e
-    cdef Py_ssize_t i, j, two = min(left - 1, 1), three = min(left - 1, 2), four = min(left - 1, 3)
-    for i in range(WIDE):
-        a[i], b[i], c[i], e[i] = offsets[0], offsets[two], offsets[three], offsets[four]
-    for j in range(d):
-        for i in range(WIDE):
-            a[i] += slopes[j] * columns[j * WIDE + i]
-            b[i] += slopes[two * stride + j] * columns[j * WIDE + i]
-            c[i] += slopes[three * stride + j] * columns[j * WIDE + i]
-            e[i] += slopes[four * stride + j] * columns[j * WIDE + i]
-    for i in range(WIDE):
-        out[i], out[WIDE + i], out[2 * WIDE + i], out[3 * WIDE + i] = a[i], b[i], c[i], e[i]
+    cdef real[LANES] a, b, c, e
+    cdef Py_ssize_t two = min(left - 1, 1), three = min(left - 1, 2), four = min(left - 1, 3)
+    cdef Py_ssize_t i, j, _part
+    for _part in range(WIDE // LANES):
+        for i in range(LANES):
+            a[i], b[i], c[i], e[i] = offsets[0], offsets[two], offsets[three], offsets[four]
+        for j in range(d):
+            stay_in_registers(slopes + j)
+            for i in range(LANES):
+                a[i] += slopes[j] * columns[j * WIDE + i]
+                b[i] += slopes[two * stride + j] * columns[j * WIDE + i]
+                c[i] += slopes[three * stride + j] * columns[j * WIDE + i]
+                e[i] += slopes[four * stride + j] * columns[j * WIDE + i]
+        for i in range(LANES):
+            out[i], out[WIDE + i], out[2 * WIDE + i], out[3 * WIDE + i] = a[i], b[i], c[i], e[i]
+        columns, out = columns + LANES, out + LANES
 
 
 cdef struct Podium:
@@ -219,17 +228,26 @@ def best_rows(const real[:, ::1] table):
     return result
 
 
-def capped_sums(real[:, ::1] table, const real[::1] caps, const real[::1] weights):
-    """Lower each row of the table to the caps, and give table @ weights."""
-    cdef Py_ssize_t i, j, n = table.shape[1]
+def capped_sums(const real[:, ::1] table, const real[::1] caps, const real[::1] weights):
+    """minimum(table, caps) @ weights"""
+    cdef Py_ssize_t i, j, first, n = table.shape[1], whole = n - n % WIDE
     require_shapes(caps.shape[0] == weights.shape[0] == n > 0)
     result = np.empty(table.shape[0])
     cdef real[::1] sums = result
+    cdef real[WIDE] lanes
+    cdef const real* row
     with nogil:
         for j in range(table.shape[0]):
-            for i in range(n):
-                table[j, i] = smaller(table[j, i], caps[i])
-            sums[j] = dot_product(&table[j, 0], &weights[0], n)
+            row, first = &table[j, 0], 0
+            fill(lanes, WIDE, 0)
+            while first < whole:
+                stay_in_registers(row + first)
+                for i in range(WIDE):
+                    lanes[i] += smaller(row[first + i], caps[first + i]) * weights[first + i]
+                first += WIDE
+            for i in range(whole, n):
+                lanes[0] += smaller(row[i], caps[i]) * weights[i]
+            sums[j] = row_sum(lanes, WIDE)
     return result
 
 
@@ -316,78 +334,6 @@ def sparse_products(rows, const real[:, ::1] slopes, const real[::1] offsets):
                 for c in range(left):
                     table[first + c, row] = sums[c] + offsets[first + c]
     return result
-
-
-def sampled_products(
-    const real[:, ::1] left, const real[:, ::1] right, const int64_t[::1] starts,
-    const int64_t[::1] columns,
-):
-    """left @ right.T, at the entries of a CSR matrix."""
-    cdef Py_ssize_t row, i, count = columns.shape[0], r = left.shape[1]
-    require_shapes(right.shape[1] == r > 0 and starts.shape[0] == left.shape[0] + 1)
-    cdef ndarray result = np.zeros(count)
-    cdef real* out = <real*>PyArray_DATA(result)
-    with nogil:
-        for row in range(left.shape[0]):
-            for i in range(max(starts[row], 0), min(starts[row + 1], count)):
-                if 0 <= columns[i] < right.shape[0]:
-                    out[i] = dot_product(&left[row, 0], &right[columns[i], 0], r)
-    return result
-
-
-def beta_ratios(const real[::1] x, real[::1] y, real[::1] out, real power):
-    """Overwrite y with y**power, and put x y**(power - 1) in `out`. y is positive."""
-    cdef Py_ssize_t i, n = x.shape[0]
-    require_shapes(y.shape[0] == out.shape[0] == n)
-    cdef real inverse
-    with nogil:
-        if power == 0:
-            for i in range(n):
-                out[i] = x[i] / y[i]
-        elif power == -1 or power == -0.5:
-            for i in range(n):
-                inverse = 1 / y[i]
-                y[i] = inverse if power == -1 else sqrt(inverse)
-                out[i] = x[i] * inverse * y[i]
-        else:
-            for i in range(n):
-                out[i] = wide.exponential(power * log_of(widened(y[i])))
-            for i in range(n):
-                y[i], out[i] = out[i], x[i] * out[i] / y[i]
-
-
-cdef inline void descend_lanes(
-    Tile* t, Py_ssize_t j, Py_ssize_t first, Py_ssize_t n, real step
-) noexcept nogil:
-    cdef real[WIDE] slope
-    cdef real* w = t.out + first
-    cdef real least = t.x[3][0]
-    cdef Py_ssize_t i, k
-    for i in range(n):
-        slope[i] = t.x[1][j * t.n + first + i]
-    for k in range(t.d):
-        add_multiple(slope, -t.table[j * t.d + k], w + k * t.n, n)
-    for i in range(n):
-        w[j * t.n + i] = larger(w[j * t.n + i] + step * slope[i], least)
-
-
-cdef int _descend(Tile* t) except -1 nogil:
-    """Sweeps of exact steps in each entry of w, above a floor, for w @ table @ w/2 - pull @ w."""
-    require_table(t, t.d * t.d)
-    cdef Py_ssize_t j, panel, _sweep, whole = t.n - t.n % WIDE
-    cdef real step
-    memcpy(t.out, t.x[0], t.d * t.n * sizeof(real))
-    for _sweep in range(<Py_ssize_t>t.x[2][0]):
-        for j in range(t.d):
-            step = 1 / t.table[j * t.d + j]
-            for panel in range(t.n // WIDE):  # a constant length stays in registers
-                descend_lanes(t, j, panel * WIDE, WIDE, step)
-            if whole < t.n:
-                descend_lanes(t, j, whole, t.n - whole, step)
-    return 0
-
-
-descend = kernel(_descend, "d,d,,->d", 2, "0", 0.5)
 
 
 def weighted_sums(const real[:, ::1] rows, const real[:] shares, const real[::1] origin):

@@ -16,10 +16,13 @@ def centred_columns(const real[:, ::1] rows, const real[::1] centre):
     require_shapes(centre.shape[0] == d > 0)
     result = aligned_panels((size + WIDE - 1) // WIDE, d)
     cdef real[:, :, ::1] panels = result
+    cdef Stream ahead
     with nogil:
         for panel in range(panels.shape[0]):
             n = min(size - panel * WIDE, WIDE)
+            ahead = Stream(<size_t>&rows[panel * WIDE, 0] + WIDE * d * sizeof(real), sizeof(real))
             for j in range(d):
+                prefetch(&ahead, WIDE)
                 copy_column(&rows[panel * WIDE, j], n, d, &panels[panel, j, 0])
                 for i in range(n):
                     panels[panel, j, i] -= centre[j]
@@ -67,15 +70,13 @@ def quadratic_forms(const real[:, :, ::1] panels, const real[:, ::1] coefficient
 
 
 cdef inline void cross_four(
-    const real* weighted, const real* columns, Py_ssize_t d, Py_ssize_t left, Py_ssize_t panels,
-    real* out,
+    const real* weighted, const real* columns, Py_ssize_t panels, real* out
 ) noexcept nogil:
-    """The 4 by 4 products of weighted rows with some of the columns. The last may be repeated."""
+    """The 4 by 4 products of two sets of rows, each of shape (panels, 4, WIDE)."""
     cdef real[4][4][VECTOR] sums
-    cdef Py_ssize_t[4] places
+    cdef real[64] halves, quarters
     cdef Py_ssize_t a, b, i, _panel, part
     for a in range(4):
-        places[a] = min(left - 1, a) * WIDE
         for b in range(4):
             for i in range(VECTOR):
                 sums[a][b][i] = 0
@@ -86,43 +87,56 @@ cdef inline void cross_four(
                     for b in range(4):
                         sums[a][b][i] += (
                             weighted[a * WIDE + part * VECTOR + i]
-                            * columns[places[b] + part * VECTOR + i]
+                            * columns[b * WIDE + part * VECTOR + i]
                         )
-        weighted, columns = weighted + 4 * WIDE, columns + d * WIDE
-    for a in range(4):
-        for b in range(4):
-            for i in range(VECTOR // 2):
-                sums[a][b][i] += sums[a][b][i + VECTOR // 2]
-            out[4 * a + b] = (sums[a][b][0] + sums[a][b][2]) + (sums[a][b][1] + sums[a][b][3])
+        weighted, columns = weighted + 4 * WIDE, columns + 4 * WIDE
+    add_neighbours(&sums[0][0][0], 64, 2, halves)
+    add_neighbours(halves, 32, 2, quarters)
+    add_neighbours(quarters, 16, 2, out)
+
+
+cdef inline void multiply(const real* x, const real* y, real* restrict out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(WIDE):
+        out[i] = x[i] * y[i]
 
 
 def quadratic_sums(const real[:, :, ::1] panels, const real[:, ::1] table):
     """table @ statistics.T"""
-    cdef Py_ssize_t i, j, m, a, b, panel, first, place, n, d = panels.shape[1]
+    cdef Py_ssize_t i, j, m, a, b, panel, first, left, place, d = panels.shape[1]
     cdef Py_ssize_t k = table.shape[0], size = table.shape[1], count = panels.shape[0]
     result = np.zeros((k, count_statistics(panels, size)))
     cdef real[:, ::1] sums = result
-    cdef real[:, :, ::1] weighted = aligned_panels(max(count, 1), 4)
-    cdef real[WIDE] lanes
+    cdef real[:, :, ::1] weights = aligned_panels(count, 4), weighted = aligned_panels(count, 4)
+    # Fours of columns, each in one stretch of memory.
+    cdef real[:, :, ::1] fours = aligned_panels((d + 3) // 4 * count, 4)
     cdef real[16] products
-    cdef real* own
     with nogil:
-        for first in range(0, k if count else 0, 4):
-            place = 1 + d
+        for panel in range(count):
             for j in range(d):
-                for a in range(min(k - first, 4)):
-                    fill(lanes, WIDE, 0)
-                    for panel in range(count):
-                        n, own = min(size - panel * WIDE, WIDE), &weighted[panel, a, 0]
-                        for i in range(n):
-                            own[i] = table[first + a, panel * WIDE + i] * panels[panel, j, i]
-                        for i in range(WIDE):
-                            lanes[i] += own[i]
-                    sums[first + a, 1 + j] = row_sum(lanes, WIDE)
-                for m in range(j, d, 4):
-                    cross_four(&weighted[0, 0, 0], &panels[0, m, 0], d, d - m, count, products)
-                    for a in range(min(k - first, 4)):
-                        for b in range(min(d - m, 4)):
+                memcpy(&fours[j // 4 * count + panel, j % 4, 0], &panels[panel, j, 0], WIDE * 8)
+        for first in range(0, k if count else 0, 4):
+            place, left = 1 + d, min(k - first, 4)
+            for panel in range(count):
+                for a in range(left):
+                    for i in range(min(size - panel * WIDE, WIDE)):
+                        weights[panel, a, i] = table[first + a, panel * WIDE + i]
+            for j in range(d):
+                if j % 4 == 0:
+                    cross_four(&weights[0, 0, 0], &fours[j // 4 * count, 0, 0], count, products)
+                    for a in range(left):
+                        for b in range(min(d - j, 4)):
+                            sums[first + a, 1 + j + b] = products[4 * a + b]
+                for panel in range(count):
+                    for a in range(4):
+                        multiply(
+                            &weights[panel, a, 0], &fours[j // 4 * count + panel, j % 4, 0],
+                            &weighted[panel, a, 0],
+                        )
+                for m in range(j - j % 4, d, 4):
+                    cross_four(&weighted[0, 0, 0], &fours[m // 4 * count, 0, 0], count, products)
+                    for a in range(left):
+                        for b in range(max(j - m, 0), min(d - m, 4)):
                             sums[first + a, place + m - j + b] = products[4 * a + b]
                 place += d - j
         for a in range(k if count else 0):
@@ -197,7 +211,7 @@ def row_forms(
                             lanes[i] += staged[panel, a, i] * staged[panel, a, i]
                     squares[first + a] = row_sum(lanes, WIDE)
             for j in range(0, k, 4):
-                cross_four(&staged[0, 0, 0], &slopes[j // 4 * count, 0, 0], 4, 4, count, products)
+                cross_four(&staged[0, 0, 0], &slopes[j // 4 * count, 0, 0], count, products)
                 for b in range(min(k - j, 4)):
                     for a in range(n):
                         table[j + b, first + a] = coefficients[j + b, 0] + products[4 * a + b]

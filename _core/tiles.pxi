@@ -1,6 +1,7 @@
 # Tiles of the pairwise matrix: finishing one, and finding its entries that have cancelled.
 
 from floats cimport magnitude
+from vectors cimport stay_in_registers
 
 cdef extern from * nogil:
     int __builtin_ctzll(unsigned long long)
@@ -67,6 +68,7 @@ cdef inline void cross_lanes(
     fill(sums, 4 * VECTOR, 0)
     for k in range(columns.rows):
         y = <real*>matrix_row(columns, k) + start
+        stay_in_registers(x + k)
         for j in range(n):
             sums[j] += magnitude(x[k] - y[j]) if gaps else x[k] * y[j]
     for j in range(n):

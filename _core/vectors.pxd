@@ -30,6 +30,14 @@ cdef inline void prefetch(Stream* stream, Py_ssize_t entries) noexcept nogil:
     stream.address += size
 
 
+cdef inline void stay_in_registers(const real* x) noexcept nogil:
+    """In a loop around one over sums, stop GCC from fusing its passes and storing the sums.
+
+    It does not move code across a prefetch, which is all that this is.
+    """
+    __builtin_prefetch(x + VECTOR)
+
+
 cdef inline void fill(real* out, Py_ssize_t n, real value) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):

@@ -230,6 +230,60 @@ def test_columns_whose_coordinates_average_to_zero_count():
     assert_allclose(4 * found.history[-1], found.divergence)
 
 
+@pytest.mark.parametrize("offset", [1e2, 1e6, 1e9])
+@pytest.mark.parametrize("is_even", [True, False])
+def test_least_squares_nmf_sees_past_an_offset(offset, is_even, rng):
+    level = 1 if is_even else np.outer(rng.uniform(0.5, 1, 100), rng.uniform(0.5, 1, 40))
+    X = rng.random((100, 3)) @ rng.random((3, 40)) + 0.01 * rng.random((100, 40)) + offset * level
+    least = np.sum(np.linalg.svd(X, compute_uv=False)[4:] ** 2) / 2
+    assert nmf(X, 4, "euclidean", rng=0).divergence < 1.1 * least
+
+
+@pytest.mark.parametrize("beta", [0, 0.5, 0.95, 1.7])
+@pytest.mark.parametrize(("shape", "rank"), [((70, 33), 5), ((24, 131), 1), ((300, 1000), 8)])
+def test_weights_of_one_change_no_step_of_nmf(beta, shape, rank, rng, instruction_set):
+    X, divergence = rng.gamma(2, size=shape), ig.BetaDivergence(beta, "nmf")
+    plain, weighted = (
+        nmf(X, rank, divergence, weights, rng=0, callback=lambda status: status.n_iter == 3)
+        for weights in (None, [[1]])
+    )
+    assert_allclose(plain.history, weighted.history, 1e-11)
+    assert_allclose(plain.W, weighted.W, 1e-11)
+    assert_allclose(plain.H, weighted.H, 1e-11)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "kl"])
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize(("columns", "k"), [(3, 70), (131, 6), (131, 30)])
+def test_long_rows_and_many_centres(name, form, columns, k, rng, instruction_set):
+    X = rng.gamma(3, size=(403, 2)) @ rng.random((2, columns)) + rng.random((403, columns))
+    X = X.astype(np.float32).astype(float)
+    found = kmeans(form(X), k, name, rng=0, tol=0)
+    centres = np.array([X[found.labels == label].mean(axis=0) for label in range(k)])
+    between = ig.BetaDivergence(1) if name == "euclidean" else NAMED[name]
+    matrix = between(X[:, None], centres, 2)
+    assert_allclose(found.centres, centres, 1e-6 if form is np.float32 else 1e-12)
+    assert_allclose(found.divergence, matrix[np.arange(len(X)), found.labels].sum(), 1e-11)
+    assert_array_equal(found.predict(form(X)), found.labels)
+    if name == "euclidean" or form is not sparse.csr_array:  # or else the centres are blended
+        assert_array_equal(found.labels, matrix.argmin(axis=1))
+        rtol = 1e-6 if form is np.float32 else 1e-10
+        assert_allclose(found.divergences(form(X)), matrix, rtol, 1e-25)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("columns", "k"), [(3, 1), (3, 30), (131, 3)])
+def test_new_rows_are_checked(bad, form, columns, k, rng):
+    X = rng.normal(size=(50, columns))
+    X[:, 1] = 0  # so that no centre has a slope there
+    found = kmeans(X, k, "euclidean", rng=0)
+    X[37, 1] = bad
+    for method in found.predict, found.divergences:
+        with pytest.raises(ValueError, match=rf"X.*\] is {bad}"):
+            method(form(X))
+
+
 def test_nmf_leaves_a_plateau(rng):
     X = rng.random((60, 3)) @ rng.random((3, 20)) + 30
     assert nmf(X, 4, "euclidean", rng=0).divergence < 0.2 * nmf(X, 1, "euclidean").divergence

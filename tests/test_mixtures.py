@@ -332,3 +332,21 @@ def test_a_component_without_weight_is_never_chosen():
     assert FittedMixture([0, 1], f.Beta(a=[0.5, 1], b=2)).predict([0]) == 1
     x = f.Beta(a=np.float32(0.1), b=np.float32(0.1)).sample(1000, rng=0)
     assert 0 < x.min() < x.max() < 1
+
+
+@pytest.mark.parametrize(("kind", "dim"), [("diag", 33), ("diag", 71), ("full", 13), ("full", 16)])
+@pytest.mark.parametrize("k", [1, 6])
+def test_a_step_in_many_dimensions(kind, dim, k, rng, instruction_set):
+    X, even = rng.normal(size=(1003, dim)) + 5, np.full(k, 1 / k)
+    means = 5 + rng.normal(size=(k, dim)) / dim
+    if kind == "diag":
+        members = f.DiagonalNormal(mean=means, variance=1)
+    else:
+        members = f.MultivariateNormal(mean=means, covariance=np.eye(dim))
+    shares = special.softmax(-np.sum((X - means[:, None]) ** 2, axis=2) / 2, axis=0)
+    spreads = np.array([np.cov(X.T, aweights=own, bias=True) for own in shares])
+    fit = steps(X, FittedMixture(even, members), 1)
+    mean, spread = fit.mixture.components.parameters.values()
+    assert_allclose(fit.mixture.weights, shares.mean(axis=1), 1e-12)
+    assert_allclose(mean, shares @ X / shares.sum(axis=1)[:, None], 1e-12)
+    assert_allclose(spread, spreads.diagonal(0, 1, 2) if kind == "diag" else spreads, 0, 1e-12)

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import infogeo as ig
+from infogeo.divergences.matrices import NAMED
 
 ALL = [*exact.SUMS_OF_TERMS, *exact.RENYIS, ig.BhattacharyyaDivergence()]
 FEW = [*exact.NAMED[:4], ig.AlphaDivergence(0.3), ig.BetaDivergence(0.5), ig.RenyiDivergence(0.3)]
@@ -158,3 +159,18 @@ def test_renyi_on_rows_that_sum_to_one_only_roughly(dtype, decimals, rtol, rng):
     X = rng.dirichlet(np.full(12, 0.05), 300).round(decimals).astype(dtype)
     for divergence in ig.BhattacharyyaDivergence(), ig.RenyiDivergence(0), ig.RenyiDivergence(3):
         assert_allclose(ig.pairwise(X, X, divergence), divergence(X[:, None], X, axis=2), rtol)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [("f8", 1e-10), ("f4", 1e-4)])
+@pytest.mark.parametrize("name", ["kl", "squared_hellinger", "bhattacharyya", "total_variation"])
+@pytest.mark.parametrize(("shape", "m"), [((450, 3), 450), ((1400, 16), 41)])
+def test_short_rows(name, dtype, rtol, shape, m, rng, instruction_set):
+    divergence = NAMED[name]
+    for kind in "flat", "peaked", "alike", "tiny", "huge":
+        X, Y = rows(rng, kind, divergence, dtype, shape)
+        X[50, 0] = Y[39, 1] = 0
+        if divergence.needs_probabilities:
+            X, Y = X / X.sum(1, keepdims=True), Y / Y.sum(1, keepdims=True)
+        expected = divergence._pairs(X[:, None].astype(float), Y[None, :m].astype(float), False)
+        found = ig.pairwise(X, Y[:m], name)
+        assert_allclose(found, expected, rtol, 1e3 * np.finfo(dtype).tiny, err_msg=kind)

@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 from numpy.typing import ArrayLike
 

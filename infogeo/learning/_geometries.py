@@ -158,7 +158,7 @@ class Euclidean(Geometry):
     """Half the squared distance."""
 
     def __init__(self, X: Any, origin: Any = None) -> None:
-        """Rows for a fit, which has its `origin`, are not checked until they give no score."""
+        """New rows for a fit come with its `origin`. They are checked if a score is not finite."""
         self.rows = read_matrix(X)
         if origin is None:  # far from the origin, products would cancel
             self.check()

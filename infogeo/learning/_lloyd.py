@@ -184,7 +184,7 @@ class Lloyd:
 
     def seeded(self, rows: Array, share: float = 1) -> Array:
         share *= self.dimness
-        return (rows + share * self.mean) / (1 + share)
+        return (rows + share * self.mean) / (1 + share) if share else rows
 
 
 class LazyLloyd(Lloyd):

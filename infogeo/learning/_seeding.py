@@ -38,7 +38,7 @@ def seed(
         best = int(core.batches.capped_sums(options, nearest, weights).argmin())
         labels[options[best] < nearest] = labels[candidates[best]] = number
         chosen.append(int(candidates[best]))
-        nearest = options[best]
+        nearest = np.minimum(options[best], nearest)
     return np.array(chosen), labels, nearest
 
 
@@ -67,7 +67,7 @@ def _from_seeds(lloyd: Lloyd, from_mean: Array) -> Callable[[Array], Array]:
     """The divergence of every row from each of a few, as seeds."""
     geometry, columns = lloyd.geometry, lloyd.geometry.rows.T
     if is_short := isinstance(columns, np.ndarray) and len(columns) < 64:
-        columns = np.vstack([np.ascontiguousarray(columns), np.ones(len(from_mean)), -from_mean])
+        columns = np.vstack([np.negative(columns, order="C"), -np.ones(len(from_mean)), from_mean])
 
     def distances(rows: Array) -> Array:
         seeds = lloyd.seeded(geometry.dense(rows))
@@ -75,7 +75,9 @@ def _from_seeds(lloyd: Lloyd, from_mean: Array) -> Callable[[Array], Array]:
             return np.array([geometry.divergence(geometry.dense(slice(None)), s) for s in seeds])
         slopes, offsets = linear_form(geometry, seeds, lloyd.mean)
         if is_short:  # one product does it all
-            return -np.column_stack([slopes, offsets, np.ones(len(rows))]) @ columns
+            forms = np.ones((len(rows), len(columns)))
+            forms[:, :-2], forms[:, -2] = slopes, offsets
+            return np.asarray(forms @ columns)
         return np.asarray(from_mean - scores(geometry.rows, slopes, offsets))
 
     return distances

@@ -29,6 +29,7 @@ class Updates(ABC):
     """The data, scaled to a mean near 1 and cut into blocks of rows."""
 
     stays_sparse: bool
+    block_size = _CACHED  # dense entries
 
     def __init__(self, X: Any, beta: float) -> None:
         self.scale, self.beta = 2.0 ** np.round(np.log2(X.sum() / np.prod(X.shape) or 1)), beta
@@ -40,7 +41,9 @@ class Updates(ABC):
     @cached_property
     def block_rows(self) -> int:
         rows, columns = self.X.shape
-        return max(rows // 4 + 1, 256) if self.stays_sparse else max(_CACHED // columns, 32)
+        if self.stays_sparse:
+            return max(rows // 4 + 1, 256)
+        return (self.block_size // columns // 32 + 1) * 32
 
     def part(self, block: slice) -> Any:
         if block.start not in self._parts:  # slicing a sparse matrix copies it
@@ -62,6 +65,9 @@ class Multiplicative(Updates):
         self.stays_sparse = self.is_sparse and self.alpha == self.beta == 1 and weights is None
         #: Whether the divergence is a sum of powers of X and of the product, with no logarithm.
         self.has_no_logs = self.alpha == 1 and min(abs(self.beta), abs(self.beta - 1)) > 0.1
+        #: Whether the core's `beta_pulls` can give the pulls.
+        self.has_plain_ratios = self.alpha == 1 and self.beta != 1 and weights is None
+        self.block_size = 2 * _CACHED if self.has_plain_ratios else _CACHED
         self._own_terms: dict[int, float] = {}
 
     def _pulls(self, block: slice, W: Array, H: Array, measure: bool) -> tuple[float, Any, Any]:
@@ -100,6 +106,27 @@ class Multiplicative(Updates):
             up, down = up * weights, weights if down is None else down * weights
         return objective, up, down
 
+    def _suits_core(self, W: Array, H: Array) -> bool:
+        """Whether BLAS would spend longer on moving the ratios than on multiplying them."""
+        return self.has_plain_ratios and len(H) <= 48 and min(len(W), H.shape[1]) >= 24
+
+    def _on_rows(self, block: slice, W: Array, H: Array) -> tuple[float, Array, Any]:
+        """The objective, unless `_from_pulls` can give it; and the pulls on W."""
+        if not self._suits_core(W, H):
+            objective, up, down = self._pulls(block, W, H, not self.has_no_logs)
+            return objective, up @ H.T, None if down is None else down @ H.T
+        x = as_dense(self.part(block))
+        up, down = core.batches.beta_pulls(x.T, H.T, W.T, self.beta - 1).mT
+        return 0 if self.has_no_logs else self.divergence(x, W @ H), up, down
+
+    def _on_columns(self, block: slice, W: Array, H: Array) -> tuple[Array, Any]:
+        """The pulls on H."""
+        if not self._suits_core(W, H):
+            _, up, down = self._pulls(block, W, H, False)
+            return W.T @ up, None if down is None else W.T @ down
+        up, down = core.batches.beta_pulls(as_dense(self.part(block)), W, H, self.beta - 1)
+        return up, down
+
     def _from_pulls(self, block: slice, W: Array, up: Array, down: Array) -> float:
         """The objective, from sums that the update needs anyway; or 0 if they cancel."""
         if block.start not in self._own_terms:
@@ -126,17 +153,16 @@ class Multiplicative(Updates):
 
         def work(block: slice) -> tuple[Any, ...]:
             own = before.W[block]
-            objective, up, down = self._pulls(block, own, H, not self.has_no_logs)
-            up, down = up @ H.T, totals if down is None else down @ H.T
+            objective, up, down = self._on_rows(block, own, H)
             if self.has_no_logs:
                 objective = (
                     self._from_pulls(block, own, up, down) or self._pulls(block, own, H, True)[0]
                 )
-            W[block] = own = self._updated(own, up, down)
+            W[block] = own = self._updated(own, up, totals if down is None else down)
             if fixed:
                 return (objective,)
-            _, up, down = self._pulls(block, own, H, False)
-            return objective, own.T @ up, own.sum(axis=0)[:, None] if down is None else own.T @ down
+            up, down = self._on_columns(block, own, H)
+            return objective, up, own.sum(axis=0)[:, None] if down is None else down
 
         objective, *pulls = over_blocks(work, len(W), self.block_rows)
         return float(objective), Factors(W, H if fixed else self._updated(H, *pulls))

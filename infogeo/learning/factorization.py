@@ -10,7 +10,7 @@ from infogeo._checks import Array, count, generator
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._labels import Labels, match_labels, only
 from infogeo.learning._geometries import is_single
-from infogeo.learning._updates import LEAST, Factors, Updates, updates_for
+from infogeo.learning._updates import LEAST, Factors, LeastSquares, Updates, updates_for
 
 
 def _carried_on(new: Array, old: Array, pace: float) -> Array:
@@ -95,11 +95,19 @@ def _tidied(factor: Array, scale: Any, X: Any) -> Array:
     return (np.where(factor > LEAST, factor, 0) * scale).astype(dtype)
 
 
-def _start(X: Any, rank: int, rng: np.random.Generator) -> Factors:
+def _start(problem: Updates, rank: int, rng: np.random.Generator) -> Factors:
     """The independence table, with each entry of its factors scattered at random."""
+    X = problem.X
     rows, columns = X.sum(axis=1), X.sum(axis=0)
+    columns = columns / (columns.sum() or 1)
     W = rows[:, None] * rng.uniform(0.1, 1.9, (len(rows), rank)) / rank
-    H = columns / (columns.sum() or 1) * rng.uniform(0.1, 1.9, (rank, len(columns)))
+    H = columns * rng.uniform(0.1, 1.9, (rank, len(columns)))
+    if isinstance(problem, LeastSquares) and not problem.is_sparse and X.all():
+        # If all the components shared a large offset, they would be too alike to be told apart.
+        share = ((X / columns).min(axis=1) / rows).min()
+        if share > 0.5:
+            W *= 1 - share
+            W[:, 0], H[0] = share * rows, columns
     return Factors(np.maximum(W, LEAST), np.maximum(H, LEAST))
 
 
@@ -136,7 +144,7 @@ def nmf(
     """
     labels = match_labels("no,no", X=X, weights=weights)
     problem = updates_for(X, divergence, weights)
-    start = _start(problem.X, count(n_components, "n_components"), generator(rng))
+    start = _start(problem, count(n_components, "n_components"), generator(rng))
     run = iterate(_Momentum(problem, False, accelerate).step, start, name="nmf", tol=tol, **options)
     W, H = run.after
     totals = H.sum(axis=1)
