@@ -45,15 +45,6 @@ def beta_ratios(const real[::1] x, real[::1] y, real[::1] out, real power):
         ratios(&x[0], &y[0], &out[0], x.shape[0], power)
 
 
-cdef inline void fetch_lanes(
-    const real* x, Py_ssize_t n, Py_ssize_t stride, real* out
-) noexcept nogil:
-    if n == WIDE and stride == 1:
-        memcpy(out, x, WIDE * sizeof(real))
-    else:
-        copy_column(x, n, stride, out)
-
-
 def beta_pulls(const real[:, :] x, left, const real[:, :] right, real power):
     """left.T times each of the `beta_ratios` of x to left @ right, which never leave the cache."""
     cdef const real[:, ::1] rows = np.ascontiguousarray(left)
@@ -76,14 +67,14 @@ def beta_pulls(const real[:, :] x, left, const real[:, :] right, real power):
             start, lanes = panel * WIDE, min(width - panel * WIDE, WIDE)
             fill(&sums[0, 0, 0], 2 * (r + 3) * WIDE, 0)
             for j in range(r):
-                fetch_lanes(&right[j, start], lanes, right.strides[1] // 8, &own[0, j, 0])
+                copy_lanes(&right[j, start], lanes, right.strides[1] // 8, &own[0, j, 0])
             for first in range(0, size, 64):
                 n = min(size - first, 64)
                 for i in range(0, n, 4):
                     y = &staged[1, i, 0]
                     score_four(&own[0, 0, 0], &rows[first + i, 0], r, zeros, r, n - i, y)
                     for a in range(i, min(n, i + 4)):
-                        fetch_lanes(&x[first + a, start], lanes, across, four + (a - i) * WIDE)
+                        copy_lanes(&x[first + a, start], lanes, across, four + (a - i) * WIDE)
                         ahead = &x[first + a, start] + 24 * down + a % 8 * across
                         for lane in range(WIDE // 8):  # every line, whichever way x is laid out
                             __builtin_prefetch(ahead + 8 * lane * across)

@@ -10,6 +10,15 @@ cdef ndarray aligned_panels(Py_ssize_t count, Py_ssize_t rows):
     return memory[start:start + count * rows * WIDE].reshape(count, rows, WIDE)
 
 
+cdef inline void copy_lanes(
+    const real* x, Py_ssize_t n, Py_ssize_t stride, real* out
+) noexcept nogil:
+    if n == WIDE and stride == 1:
+        memcpy(out, x, WIDE * sizeof(real))
+    else:
+        copy_column(x, n, stride, out)
+
+
 def centred_columns(const real[:, ::1] rows, const real[::1] centre):
     """In panels of shape (d, WIDE), of which the last is filled with zeros."""
     cdef Py_ssize_t i, j, panel, n, size = rows.shape[0], d = rows.shape[1]
@@ -144,46 +153,106 @@ def quadratic_sums(const real[:, :, ::1] panels, const real[:, ::1] table):
     return result
 
 
-# Long rows, against few coefficients. Their statistics are 1 and then x - centre, each entry of
-# which may be followed by its square. BLAS would spend longer on copying than on multiplying.
+# Those of diagonal normals are 1, and then each entry of x - centre and its square.
 
-cdef inline void stage(
-    const cython.floating* x, const real* centre, Py_ssize_t n, bint squared, real* restrict out
+def diagonal_forms(const real[:, ::1] rows, const real[::1] centre, const real[:, ::1] forms):
+    """forms @ statistics"""
+    cdef Py_ssize_t a, i, j, n, left, first = 0, size = rows.shape[0], d = rows.shape[1]
+    cdef Py_ssize_t k = forms.shape[0]
+    require_shapes(centre.shape[0] == d > 0 and forms.shape[1] == 1 + 2 * d)
+    result = np.empty((k, size))
+    cdef real[:, ::1] table = result
+    cdef real[:, :, ::1] staged = aligned_panels(d, 2)
+    cdef real[4 * WIDE] four
+    cdef real[4] constants
+    cdef real* x
+    cdef real middle
+    cdef Stream ahead
+    with nogil:
+        while first < size:
+            n = min(size - first, WIDE)
+            ahead = Stream(<size_t>&rows[first, 0] + WIDE * d * sizeof(real), sizeof(real))
+            for j in range(d):
+                copy_column(&rows[first, j], n, d, &staged[j, 0, 0])
+            for j in range(d):
+                x, middle = &staged[j, 0, 0], centre[j]
+                for i in range(WIDE):
+                    x[i] -= middle
+                    x[WIDE + i] = x[i] * x[i]
+            for j in range(0, k, 4):
+                left = min(k - j, 4)
+                prefetch(&ahead, left * WIDE * d // k)
+                for a in range(left):
+                    constants[a] = forms[j + a, 0]
+                score_four(&staged[0, 0, 0], &forms[j, 1], 1 + 2 * d, constants, 2 * d, left, four)
+                for a in range(left):
+                    copy_lanes(four + a * WIDE, n, 1, &table[j + a, first])
+            first += n
+    return result
+
+
+cdef inline void stage_squares(
+    const real* x, const real* centre, Py_ssize_t n, real* restrict out
 ) noexcept nogil:
     cdef Py_ssize_t i
-    if squared:
-        for i in range(n):
-            out[2 * i] = x[i] - centre[i]
-            out[2 * i + 1] = (x[i] - centre[i]) * (x[i] - centre[i])
-    else:
-        for i in range(n):
-            out[i] = x[i] - centre[i]
+    for i in range(n):
+        out[2 * i], out[2 * i + 1] = x[i] - centre[i], (x[i] - centre[i]) * (x[i] - centre[i])
 
 
-cdef inline void stage_panel(
-    const cython.floating* x, const real* centre, Py_ssize_t left, bint squared, real* out
+def diagonal_sums(const real[:, ::1] rows, const real[::1] centre, const real[:, ::1] table):
+    """table @ statistics.T"""
+    cdef Py_ssize_t a, i, j, n, panel, start, first, size = rows.shape[0], d = rows.shape[1]
+    cdef Py_ssize_t k = table.shape[0], count = (2 * d + WIDE - 1) // WIDE
+    require_shapes(centre.shape[0] == d > 0 and table.shape[1] == size)
+    result = np.zeros((k, 1 + 2 * d))
+    cdef real[:, ::1] out = result
+    cdef real[:, :, ::1] sums = aligned_panels(k, count), staged = aligned_panels(1, 64)
+    cdef real[4 * WIDE] four
+    cdef real[4] zeros
+    cdef const real* x
+    with nogil:
+        fill(zeros, 4, 0)
+        for first in range(0, size, 64):
+            n = min(size - first, 64)
+            for panel in range(count):
+                start = panel * WIDE // 2
+                for i in range(n):
+                    x = &rows[first + i, start]
+                    if d - start >= WIDE // 2:  # a constant length is unrolled
+                        stage_squares(x, &centre[start], WIDE // 2, &staged[0, i, 0])
+                    else:
+                        stage_squares(x, &centre[start], d - start, &staged[0, i, 0])
+                for j in range(0, k, 4):
+                    score_four(&staged[0, 0, 0], &table[j, first], size, zeros, n, k - j, four)
+                    for a in range(min(k - j, 4)):
+                        add_multiple(&sums[j + a, panel, 0], 1, four + a * WIDE, WIDE)
+        for j in range(k if size else 0):
+            out[j, 0] = row_sum(&table[j, 0], size)
+            memcpy(&out[j, 1], &sums[j, 0, 0], 2 * d * sizeof(real))
+    return result
+
+
+# Those of k-means are 1, and then x - centre.
+
+cdef inline void stage_gaps(
+    const cython.floating* x, const real* centre, Py_ssize_t n, real* restrict out
 ) noexcept nogil:
-    """WIDE statistics, or as many as the entries that are left have."""
-    if squared and left >= WIDE // 2:
-        stage(x, centre, WIDE // 2, True, out)
-    elif left >= WIDE:
-        stage(x, centre, WIDE, False, out)
-    else:
-        stage(x, centre, left, squared, out)
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = x[i] - centre[i]
 
 
 def row_forms(
     const cython.floating[:, ::1] rows, const real[::1] centre, const real[:, ::1] coefficients,
     real[::1] squares=None,
 ):
-    """coefficients @ statistics. `squares` gets the sum of the squares of each row's, bar the 1."""
+    """coefficients @ statistics, for long rows. `squares` gets the squared length of each gap."""
     cdef Py_ssize_t a, b, i, j, panel, first, n, size = rows.shape[0], d = rows.shape[1]
-    cdef Py_ssize_t k = coefficients.shape[0], width = coefficients.shape[1] - 1
-    cdef bint squared = width == 2 * d, measures = squares is not None
-    require_shapes(centre.shape[0] == d > 0 and (squared or width == d))
+    cdef Py_ssize_t k = coefficients.shape[0]
+    cdef bint measures = squares is not None
+    require_shapes(centre.shape[0] == d > 0 and coefficients.shape[1] == 1 + d)
     require_shapes(not measures or squares.shape[0] == size)
-    cdef Py_ssize_t count = (width + WIDE - 1) // WIDE, step = WIDE >> squared
-    cdef Py_ssize_t groups = (k + 3) // 4
+    cdef Py_ssize_t count = (d + WIDE - 1) // WIDE, groups = (k + 3) // 4
     cdef real[:, :, ::1] slopes = aligned_panels(groups * count, 4)
     cdef real[:, :, ::1] staged = aligned_panels(count, 4)
     result = np.empty((k, size))
@@ -194,7 +263,7 @@ def row_forms(
     cdef Stream ahead
     with nogil:
         for j in range(k):
-            for i in range(width):
+            for i in range(d):
                 slopes[j // 4 * count + i // WIDE, j % 4, i % WIDE] = coefficients[j, 1 + i]
         for first in range(0, size, 4):
             n = min(size - first, 4)
@@ -202,9 +271,12 @@ def row_forms(
             for a in range(n):
                 fill(lanes, WIDE, 0)
                 for panel in range(count):
-                    i, own = panel * step, &staged[panel, a, 0]
-                    prefetch(&ahead, step)
-                    stage_panel(&rows[first + a, i], &centre[i], d - i, squared, own)
+                    i, own = panel * WIDE, &staged[panel, a, 0]
+                    prefetch(&ahead, WIDE)
+                    if d - i >= WIDE:
+                        stage_gaps(&rows[first + a, i], &centre[i], WIDE, own)
+                    else:
+                        stage_gaps(&rows[first + a, i], &centre[i], d - i, own)
                 if measures:
                     for panel in range(count):
                         for i in range(WIDE):
@@ -215,34 +287,4 @@ def row_forms(
                 for b in range(min(k - j, 4)):
                     for a in range(n):
                         table[j + b, first + a] = coefficients[j + b, 0] + products[4 * a + b]
-    return result
-
-
-def row_sums(const real[:, ::1] rows, const real[::1] centre, const real[:, ::1] table):
-    """table @ statistics.T, with the squares."""
-    cdef Py_ssize_t a, i, j, n, panel, start, first, size = rows.shape[0], d = rows.shape[1]
-    cdef Py_ssize_t k = table.shape[0]
-    require_shapes(centre.shape[0] == d > 0 and table.shape[1] == size)
-    result = np.zeros((k, 1 + 2 * d))
-    cdef real[:, ::1] sums = result
-    cdef real[:, :, ::1] staged = aligned_panels(1, 64)
-    cdef real[4 * WIDE] four
-    cdef real[4] zeros
-    with nogil:
-        fill(zeros, 4, 0)
-        for first in range(0, size, 64):
-            n = min(size - first, 64)
-            for panel in range((2 * d + WIDE - 1) // WIDE):
-                start = panel * WIDE // 2
-                for i in range(n):
-                    stage_panel(
-                        &rows[first + i, start], &centre[start], d - start, True, &staged[0, i, 0]
-                    )
-                for j in range(0, k, 4):
-                    score_four(&staged[0, 0, 0], &table[j, first], size, zeros, n, k - j, four)
-                    for a in range(min(k - j, 4)):
-                        for i in range(min(2 * (d - start), WIDE)):
-                            sums[j + a, 1 + 2 * start + i] += four[a * WIDE + i]
-        for j in range(k if size else 0):
-            sums[j, 0] = row_sum(&table[j, 0], size)
     return result

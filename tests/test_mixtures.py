@@ -334,7 +334,7 @@ def test_a_component_without_weight_is_never_chosen():
     assert 0 < x.min() < x.max() < 1
 
 
-@pytest.mark.parametrize(("kind", "dim"), [("diag", 33), ("diag", 71), ("full", 13), ("full", 16)])
+@pytest.mark.parametrize(("kind", "dim"), [("diag", 11), ("diag", 71), ("full", 13), ("full", 16)])
 @pytest.mark.parametrize("k", [1, 6])
 def test_a_step_in_many_dimensions(kind, dim, k, rng, instruction_set):
     X, even = rng.normal(size=(1003, dim)) + 5, np.full(k, 1 / k)

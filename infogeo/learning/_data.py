@@ -22,7 +22,7 @@ from infogeo.families.domains import REAL
 from infogeo.families.family import Family
 from infogeo.learning import _missing
 from infogeo.learning._rows import LazyRows, Rows, distinct, read_weights, sample_rows
-from infogeo.learning._statistics import LongRows, Quadratics, Statistics
+from infogeo.learning._statistics import Quadratics, Squares, Statistics
 
 _NORMALS: dict[Any, str] = {
     families.MultivariateNormal: "full",
@@ -30,8 +30,7 @@ _NORMALS: dict[Any, str] = {
     families.IsotropicNormal: "isotropic",
     families.Normal: "isotropic",
 }
-_MANY_COLUMNS = 12  # from which the statistics of full normals are better not written out
-_LONG_ROWS = 64  # likewise, for diagonal normals
+_MANY_COLUMNS = 12  # from which the statistics of normals are better not written out
 _MOST_KEPT = 1 << 24  # numbers in the statistics that are kept from one pass to the next
 
 
@@ -99,7 +98,7 @@ class Data:
         #: For normals, whose statistics the core makes about a centre.
         self.kind = _NORMALS.get(family.kind)
         self.is_quadratic = self.kind == "full" and self.blank.dim >= _MANY_COLUMNS
-        self.has_long_rows = self.kind == "diagonal" and self.blank.dim >= _LONG_ROWS
+        self.has_long_rows = self.kind == "diagonal" and self.blank.dim >= _MANY_COLUMNS
         self._kept: dict[tuple[int, int], Statistics] = {}
 
     @classmethod
@@ -196,7 +195,7 @@ class Data:
         if self.is_quadratic:
             return Quadratics(x, self.centre)
         if self.has_long_rows:
-            return LongRows(x, self.centre)
+            return Squares(x, self.centre)
         table = np.empty((self.dim + 1, len(x)))
         if self.kind:
             core.batches.normal_statistics(

@@ -22,17 +22,19 @@ class Statistics:
         return weights @ self.matrix.T
 
 
-class LongRows(Statistics):
+class Squares(Statistics):
     """Those of diagonal normals about a centre, which are never written out."""
 
     def __init__(self, rows: Array, centre: Array) -> None:
         self.rows, self.centre = rows, centre
 
     def combined(self, coefficients: Array) -> Array:
-        return core.batches.row_forms(self.rows, self.centre, coefficients)
+        return core.batches.diagonal_forms(
+            self.rows, self.centre, np.ascontiguousarray(coefficients)
+        )
 
     def summed(self, weights: Array) -> Array:
-        return core.batches.row_sums(self.rows, self.centre, np.ascontiguousarray(weights))
+        return core.batches.diagonal_sums(self.rows, self.centre, np.ascontiguousarray(weights))
 
 
 @cache

@@ -55,7 +55,7 @@ def block_rows(data: Data, count: int, linear: bool) -> int:
     if linear and data.is_quadratic:
         return max(_CACHED // 4 // (data.blank.dim + count) // 32 * 32, 256)
     if linear and data.has_long_rows:
-        return max(2 * _CACHED // (data.blank.dim + 8 * count) // 64 * 64, 128)
+        return max(2 * _CACHED // (data.blank.dim + 2 * count) // 64 * 64, 448)
     if linear:
         return max(_CACHED // (data.dim + 1 + count) // 32 * 32, 192)
     event = math.prod(data.blank.event_shape)
