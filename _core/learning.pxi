@@ -334,36 +334,3 @@ def sparse_products(rows, const real[:, ::1] slopes, const real[::1] offsets):
                 for c in range(left):
                     table[first + c, row] = sums[c] + offsets[first + c]
     return result
-
-
-def weighted_sums(const real[:, ::1] rows, const real[:] shares, const real[::1] origin):
-    """shares @ (rows - origin), where a share of 0 hides any row, and equal infinities cancel."""
-    cdef Py_ssize_t i, n = rows.shape[0], d = rows.shape[1], row = 0
-    require_shapes(shares.shape[0] == n > 0 and origin.shape[0] == d > 0)
-    # Short rows go side by side to fill the vectors, where their shares allow it.
-    cdef bint is_flat = d == 1 and shares.strides[0] == sizeof(real)
-    cdef Py_ssize_t group = max(64 // d, 1) if is_flat or shares.strides[0] == 0 else 1
-    cdef Py_ssize_t count, side, width = group * d
-    cdef ndarray memory = np.zeros(2 * width), result = np.zeros(d)
-    cdef real* sums = <real*>PyArray_DATA(memory)
-    cdef real* origins = sums + width
-    cdef const real* x
-    cdef const real* own
-    cdef real share
-    with nogil:
-        for side in range(group):
-            memcpy(origins + side * d, &origin[0], d * sizeof(real))
-        while row < n:
-            x, own, count = &rows[row, 0], &shares[row], min(group, n - row) * d
-            share, row = own[0], row + group
-            if is_flat:
-                for i in range(count):
-                    share = 0 if x[i] == origins[i] else own[i]
-                    sums[i] += 0 if share == 0 else share * (x[i] - origins[i])
-            elif share != 0:
-                for i in range(count):
-                    sums[i] += 0 if x[i] == origins[i] else share * (x[i] - origins[i])
-        for side in range(group):
-            for i in range(d):
-                (<real*>PyArray_DATA(result))[i] += sums[side * d + i]
-    return result
