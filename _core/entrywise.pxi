@@ -1,7 +1,5 @@
 # Formulas of a few numbers, as kernels.
 
-from libc.math cimport exp
-
 ctypedef real (*OfOne)(real) noexcept nogil
 ctypedef real (*OfTwo)(real, real) noexcept nogil
 ctypedef real (*OfThree)(real, real, real) noexcept nogil
@@ -64,85 +62,6 @@ cdef inline bint are_moderate(const Tile* tile, int arguments) noexcept nogil:
         if not are_within(tile.x[i], 1 if i and tile.one_member else tile.n, 1e-75, 1e75):
             return False
     return True
-
-
-cdef inline int64_t place_within(real x, Py_ssize_t size) noexcept nogil:
-    """The nearest index, from the lowest bits of a sum. AVX2 cannot convert to int64."""
-    cdef real offset = <real>bit(FRACTION_BITS)
-    return to_bits(smaller(larger(x, 0), size - 1) + offset) - to_bits(offset)
-
-
-cdef int _look_up(Tile* tile) except -1 nogil:
-    """table[x + start]. A place outside the table gives one of its ends."""
-    cdef Tile t = tile[0]
-    cdef int64_t[MOST_LANES] places  # apart, so that finding them vectorises
-    cdef Py_ssize_t i
-    for i in range(t.n):
-        places[i] = place_within(t.x[0][i] + t.x[1][i], t.table_size)
-    for i in range(t.n if t.table_size else 0):
-        t.out[i] = t.table[places[i]]
-    return 0
-
-
-cdef int _look_up_log(Tile* tile) except -1 nogil:
-    _look_up(tile)
-    cdef Tile t = tile[0]
-    cdef Py_ssize_t i
-    for i in range(t.n):
-        t.out[i] = log_of(widened(t.out[i]))
-    return 0
-
-
-def tally(ndarray x, Py_ssize_t outcomes):
-    """How often each outcome occurs. Any other value counts as the first or the last."""
-    cdef Layout layout
-    cdef Operand operand
-    require_shapes(outcomes > 0)
-    plan_layout(&layout, (x,), None)
-    describe_operand(&operand, x, &layout)
-    cdef ndarray result = np.zeros(outcomes, np.int64)
-    cdef int64_t* counts = <int64_t*>PyArray_DATA(result)
-    cdef real[MOST_LANES] buffer
-    cdef int64_t[MOST_LANES] places
-    cdef Py_ssize_t i, n, first = 0
-    with nogil:
-        while first < layout.outer * layout.reduced * layout.inner:
-            n = min(layout.outer * layout.reduced * layout.inner - first, MOST_LANES)
-            values = read(&operand, first, n, buffer)
-            for i in range(n):
-                places[i] = place_within(values[i], outcomes)
-            for i in range(n):
-                counts[places[i]] += 1
-            first += n
-    return result
-
-
-cdef int _poisson_entropy(Tile* tile) except -1 nogil:
-    """A sum over the counts; or, from a rate of 32, the table's series in 1/rate."""
-    cdef Tile t = tile[0]
-    cdef real[MOST_LANES] small, mass, inverse, series
-    cdef real count = 0, large, coefficient
-    cdef word pending = 1
-    cdef Py_ssize_t i, k
-    for i in range(t.n):
-        small[i] = t.x[0][i] if t.x[0][i] < 32 else 0
-        mass[i] = exp(-small[i])  # every mass inherits its error, and `decay` has more
-    for i in range(t.n):
-        t.out[i], inverse[i], series[i] = mass[i] * small[i], 1 / larger(t.x[0][i], 32), 0
-    while pending:
-        count, pending = count + 1, 0
-        for i in range(t.n):
-            mass[i] = mass[i] * small[i] / count if mass[i] > 1e-19 else 0
-            t.out[i] -= mass[i] * log_of(widened(larger(mass[i], 5e-324)))
-            pending |= mass[i] > 0
-    for k in range(t.table_size):
-        coefficient = t.table[k]
-        for i in range(t.n):
-            series[i] = (series[i] + coefficient) * inverse[i]
-    for i in range(t.n):
-        large = 0.5 * log_of(widened(t.x[0][i])) + (0.5 + wide.HALF_LOG_TWO_PI() - series[i])
-        t.out[i] = t.out[i] if t.x[0][i] < 32 else large
-    return 0
 
 
 cdef inline real one_difference(real x, real y) noexcept nogil:
@@ -413,10 +332,7 @@ cdef int _von_mises_logpdf(Tile* tile) except -1 nogil:
     return each_datum(tile, <OfFour>densities.von_mises_logpdf)
 
 
-look_up = kernel(_look_up, ",->", 1)
-look_up_log = kernel(_look_up_log, ",->", 2)
 screen = formula(NULL, 1, 0.15, "0")
-poisson_entropy = kernel(_poisson_entropy, "->", 40)
 difference = formula(_difference, 2, 0.2)
 squared_gap = formula(_squared_gap, 2, 0.2)
 scaled_gap = formula(_scaled_gap, 3, 0.3)

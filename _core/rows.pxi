@@ -38,63 +38,6 @@ cdef enum Mode:
     AVERAGED
 
 
-cdef struct Limits:
-    # As in infogeo._checks
-    real low, high
-    bint whole
-    int power
-    real total, slack
-
-
-cdef inline bint are_within(const real* x, Py_ssize_t n, real low, real high) noexcept nogil:
-    cdef word outside = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        outside |= not ((x[i] >= low) & (x[i] <= high))
-    return not outside
-
-
-cdef inline bint are_whole(const real* x, Py_ssize_t n) noexcept nogil:
-    """Of numbers >= 0."""
-    cdef real rounding = <real>bit(FRACTION_BITS)
-    cdef word outside = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        outside |= (x[i] < rounding) & (x[i] + rounding - rounding != x[i])
-    return not outside
-
-
-cdef void sum_rows(
-    const real* x, Py_ssize_t n, Py_ssize_t d, real* out, real** spare
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if d < 2 * LANES:
-        sum_short_rows(x, n, d, out, spare[0], spare[1])
-    else:
-        for i in range(n):
-            out[i] = row_sum(x + i * d, d)
-
-
-cdef bint obeys(
-    const Limits* limits, const real* x, Py_ssize_t n, Py_ssize_t d, real** spare
-) noexcept nogil:
-    """Of n rows of d. It needs three spare buffers of their size."""
-    cdef real* sums = spare[0]
-    cdef Py_ssize_t i
-    if limits.power == 2:  # which bounds the entries too
-        for i in range(n * d):
-            sums[i] = x[i] * x[i]
-        x = sums
-    elif not are_within(x, n * d, limits.low, limits.high):
-        return False
-    if limits.whole and not are_whole(x, n * d):
-        return False
-    if not limits.power:
-        return True
-    sum_rows(x, n, d, sums, spare + 1)
-    return are_within(sums, n, limits.total - limits.slack, limits.total + limits.slack)
-
-
 cdef inline int require_table(const Tile* tile, Py_ssize_t size) except -1 nogil:
     if tile.table_size != size:
         with gil:
@@ -202,31 +145,6 @@ cdef bint can_hold(ndarray array, const Layout* layout) except -1:
         if PyArray_DIM(array, axis) != layout.shape[axis]:
             return False
     return True
-
-
-cdef inline void add_shares(
-    const real* x, const real* shares, Py_ssize_t n, real* sums, Stream ahead
-) noexcept nogil:
-    cdef real term
-    cdef Py_ssize_t i, start
-    for start in range(0, n, 128):
-        prefetch(&ahead, 128)
-        for i in range(start, min(start + 128, n)):
-            term = shares[i] * x[i]  # apart, because a load under a condition is slow
-            sums[i] += 0 if shares[i] == 0 else term
-
-
-cdef void fold(ndarray rows, ndarray result) noexcept:
-    """Sum flat rows of the result's size, by halves, so that rounding does not pile up."""
-    cdef real* x = <real*>PyArray_DATA(rows)
-    cdef Py_ssize_t i, half, size = PyArray_SIZE(result), left = PyArray_SIZE(rows)
-    while left > size:
-        half = left // size // 2 * size
-        left -= half
-        for i in range(half):
-            x[i] += x[left + i]
-    for i in range(size):
-        (<real*>PyArray_DATA(result))[i] = x[i] if left else 0
 
 
 @cython.final

@@ -1,7 +1,9 @@
 # Logarithms and divergences of numbers that may be zero, or products beyond the range of `real`.
 
 from elementary cimport Log, _align, _sum_series, decay, log_ratio, log_value
-from floats cimport Number, magnitude, put_together, take_apart
+from floats cimport (
+    Number, larger, magnitude, power_of_two, put_together, rounder, smaller, take_apart,
+)
 from libc.math cimport INFINITY, M_LOG2E
 from precision cimport exp2_tail, real
 
@@ -89,7 +91,13 @@ cdef inline real exp_rest(real x) noexcept nogil:
 
 
 cdef inline real exp_minus_one(real x) noexcept nogil:
-    return x + exp_rest(x) if magnitude(x * M_LOG2E) <= 0.5 else exponential(x) - 1
+    """Whole octaves are set aside exactly, so the error does not grow with x."""
+    x = smaller(710, larger(-40, x))
+    cdef real octaves = (x * M_LOG2E + rounder()) - rounder()
+    cdef real left = (x - octaves * 0.6931471803691238) - octaves * 1.9082149292705877e-10  # log(2)
+    cdef real r = left * M_LOG2E, rise = left + r * r * exp2_tail(r, 1)
+    cdef real half = power_of_two(octaves - 1)  # the whole may overflow where the result does not
+    return rise if octaves == 0 else 2 * (half * rise + (half - 0.5))
 
 
 cdef inline real one_minus_decay(real x) noexcept nogil:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from catalogue import ALL, over
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import infogeo as ig
 from infogeo import families as f
@@ -94,6 +95,36 @@ def test_outcomes_of_any_type_are_counted(dtype, rng):
         f.Categorical.fit([2, -1])
 
 
+@pytest.mark.parametrize("columns", [(), (2,)])
+def test_long_sums_of_equal_weights_lose_no_digits(columns, rng):
+    x = (rng.random(200_001) < 0.9).astype(np.int8)
+    weights = np.full(x.shape + columns, 0.1)
+    for fitted in f.Categorical.fit(x, weights), f.Categorical.fit(x[:, None]):
+        assert_allclose(fitted.probabilities[..., 1], x.sum() / len(x), rtol=5e-16)
+    assert_allclose(f.Normal.fit(x, weights).variance, f.Normal.fit(x).variance, rtol=2e-15)
+
+
+@pytest.mark.parametrize(
+    "shapes", [[(1500,)] * 2, [(700, 3), (700, 1)], [(700, 1, 2), (700, 3, 1)]]
+)
+@pytest.mark.parametrize("order", "CF")
+def test_weighted_outcomes_are_counted(shapes, order, rng):
+    x, weights = rng.integers(5, size=shapes[0], dtype="u1"), rng.random(shapes[1])
+    masses = np.sum(weights[..., None] * np.eye(5)[x], axis=0)
+    found = f.Categorical.fit(np.asarray(x, order=order), weights[::-1].copy()[::-1])
+    assert_allclose(found.probabilities, masses / masses.sum(-1, keepdims=True), rtol=1e-13)
+
+
+def test_small_formulas(rng):
+    x, y, z = rng.uniform(0.5, 4, (3, 1001))
+    kernels = core.batches
+    assert_allclose(kernels.scaled_gap(x, y, z), (x - y) * z, rtol=1e-15)
+    assert_allclose(kernels.scaled_squared_gap(x, y, z), (x - y) ** 2 * z, rtol=1e-15)
+    assert_allclose(kernels.inverse_gaussian_deviation(x, y), (x - y) ** 2 / y**2 / x, rtol=1e-15)
+    assert_allclose(kernels.box_cox_log(x, y), np.log1p(x * y) / y, rtol=1e-15)
+    assert_allclose(kernels.beta_rest(x, y), -stats.beta.logpdf(x / (x + y), x, y), atol=1e-14)
+
+
 def test_only_an_argument_that_fits_is_overwritten(rng):
     x, y = rng.random((2, 3, 2000))
     expected, fixed = x - y, y.copy()
@@ -137,6 +168,25 @@ def test_the_change_between_alpha_coordinates(alpha, rng):
     own, other = mp.mpf(M.primal.own), mp.mpf(M.primal.other)
     logs = [mp.log1p(own * x) / own if own else mp.mpf(x) for x in theta]
     assert_allclose(M.to_expectation(theta), [float(box_cox(x, other)) for x in logs], rtol=1e-14)
+
+
+def test_logarithms_of_any_size_keep_their_digits_as_masses(rng):
+    logs = np.append(rng.uniform(-1, 1, 300) * 10 ** rng.uniform(-3, 2.85, 300), [709.1, -800])
+    logs = np.append(logs, [-np.inf, 0, 5e-324, 1e-200])
+    found = ig.manifolds.AlphaMeasures(len(logs), 1).to_expectation(logs)
+    assert_allclose(found, [float(mp.expm1(x)) for x in logs], rtol=5e-16)
+    beyond = core.batches.box_cox_change([709.78, 709.79, 1e300, np.inf, np.nan], 0, 1)
+    assert_allclose(beyond, [math.expm1(709.78), np.inf, np.inf, np.inf, np.nan], rtol=5e-16)
+
+
+@pytest.mark.parametrize("rare", [1e-20, 1e-32, 1e-100, 1e-290])
+@pytest.mark.parametrize("ratio", [0.5, 1e-10])
+def test_vectors_that_differ_only_in_a_rare_outcome(rare, ratio):
+    found = ig.chernoff_information([1, rare * ratio], [1, rare])
+    r = mp.mpf(rare * ratio) / rare  # they are as two Poissons
+    a = mp.log((r - 1) / mp.log(r)) / mp.log(r)
+    assert_allclose(found.exponent, float(a), rtol=1e-14)
+    assert_allclose(found.information, float(rare * (a * r + 1 - a - r**a)), rtol=1e-14)
 
 
 @pytest.mark.parametrize("size", [2, 7, 600])

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from infogeo._arithmetic import are_within
 from infogeo._blocks import over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import (
@@ -25,6 +24,7 @@ from infogeo._checks import (
     gives_single,
 )
 from infogeo._labels import PLAIN, UNLABELLED, Labels, match_labels, only
+from infogeo._ranges import are_within
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size, frozen
 

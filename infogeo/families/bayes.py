@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from infogeo._checks import Array, Result, as_real, broadcast_batches
 from infogeo._labels import match_labels
+from infogeo._variants import core
 from infogeo.families.domains import POSITIVE
 from infogeo.families.fields import frozen
 
@@ -57,7 +58,9 @@ class ConjugatePrior:
 
 def as_shares(weights: Array) -> tuple[Array, Array]:
     """The sum along axis 0, and each weight's share of it."""
-    total = weights.sum(axis=0)
+    # NumPy keeps rounding from piling up only along an axis that is contiguous.
+    is_dense = weights.flags.f_contiguous
+    total = weights.sum(axis=0) if is_dense else core.batches.difference.averaged(weights, 0, 1)
     return total, weights / np.where(total > 0, total, 1)
 
 

@@ -1,13 +1,12 @@
 """Draws from finitely many outcomes, of which outcome 0 is the reference for θ and η."""
 
-import math
 from typing import Any, Self
 
 import numpy as np
 
 from infogeo._arithmetic import dot
 from infogeo._cached import cached_property
-from infogeo._checks import Array
+from infogeo._checks import Array, common_shape
 from infogeo._variants import core
 from infogeo.divergences._compiled import log_ratio
 from infogeo.divergences.functions import kl_divergence
@@ -50,10 +49,11 @@ def histogram(x: Array, shares: Array, outcomes: int) -> Array:
     """The total share of each outcome along axis 0, for each entry of the batch."""
     if x.ndim == 1 and shares.strides == (0,) and shares[0]:
         return core.batches.tally(x, outcomes) / len(x)
-    x, shares = np.broadcast_arrays(x.astype(np.intp), shares)
-    cells = math.prod(x.shape[1:]) * outcomes
-    index = x + np.arange(0, cells, outcomes).reshape(x.shape[1:])
-    masses = np.bincount(index.ravel(), shares.ravel(), cells).reshape(*x.shape[1:], outcomes)
+    batch = common_shape([x.shape, shares.shape])[1:]
+    masses = np.zeros((*batch, outcomes))
+    if masses.size:
+        places = x + _starts(masses) if batch else x
+        masses = core.batches.weighted_tally(places, shares, masses.size).reshape(masses.shape)
     return masses / np.maximum(total(masses), EPS)[..., None]
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import _matrices
-from infogeo._arithmetic import are_within, throughout
+from infogeo._arithmetic import throughout
 from infogeo._cached import cached_property
 from infogeo._checks import Array, Limits, as_real, refuse_unless
+from infogeo._ranges import are_within
 from infogeo._variants import core
 from infogeo.manifolds.potential import EPS
 

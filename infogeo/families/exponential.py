@@ -42,10 +42,10 @@ def average(values: Array, shares: Array, about: Any = 0.0, formula: Any = None)
 
 def centre(values: Array, shares: Array) -> Array:
     """The average, corrected for its rounding: that of equal values is exactly their value."""
-    is_guessed = shares.strides[0] == 0 and len(shares) >= 16 * _SAMPLE
-    rows = _SAMPLE if is_guessed else None
-    mean = average(values[:rows], shares[:rows])
-    if is_guessed:  # from the first few of equal shares, which may save a pass
+    if shares.strides[0] or len(shares) < 16 * _SAMPLE:
+        mean = average(values, shares)
+    else:  # a guess from the first few of equal shares may save a pass
+        mean = average(values[:_SAMPLE], shares[:_SAMPLE])
         mean *= len(shares) / _SAMPLE
         mean += (step := average(values, shares, mean))
         if is_all(np.abs(step) < np.abs(mean) / 8):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._arithmetic import rows_within, times
+from infogeo._arithmetic import times
 from infogeo._checks import Array, Limits, Result, as_real, count, non_negative, refuse_unless
 from infogeo._labels import match_labels
+from infogeo._ranges import rows_within
 from infogeo._variants import core
 from infogeo.divergences._compiled import log_ratio, sum_kernel
 from infogeo.divergences.alpha_beta import (
