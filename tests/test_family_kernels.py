@@ -55,6 +55,25 @@ def test_the_edges_of_a_support(p, good, bad):
         p.logpdf(x)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "x"),
+    [
+        (f.Poisson(rate=1), f.Poisson(rate=5), [2, 2.5]),
+        (f.Exponential(rate=1), f.Exponential(rate=0.1), [7, -1]),
+        ([0.2, 0.8], [0.9, 0.1], [0, 7]),
+        ([0.2, 0.8], [0.9, 0.1], [1, np.nan]),
+    ],
+    ids=repr,
+)
+def test_a_fit_on_an_arc_refuses_what_is_outside_the_support(first, second, x):
+    arc = f.BhattacharyyaArc.family(first=first, second=second)
+    with pytest.raises(ValueError, match=r"x\[1\] is .* support"):
+        arc.fit(x)
+    for product in f.Independent.family(arc), f.Repeated.family(arc):
+        with pytest.raises(ValueError, match="support"):
+            product.fit(np.array(x)[:, None])
+
+
 @pytest.mark.parametrize("shape", [(1,), (5, 0), (40_001,), (9000, 3), (70, 2, 600)])
 def test_averages_are_exact_sums(shape, rng):
     x, shares = rng.random(shape), rng.dirichlet(np.ones(shape[0]))

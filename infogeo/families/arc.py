@@ -60,6 +60,10 @@ class _Shared(Domain):
     def contains(self, x: Array) -> Array:
         return np.isfinite(sum(self.arc._shared_logs(np.asarray(x, np.float64))))
 
+    def contains_all(self, x: Array) -> bool:
+        # Outside the support, a formula for the density may well be finite.
+        return self.arc.support.contains_all(x) and super().contains_all(x)
+
 
 class BhattacharyyaArc(ClosedForm):
     """The one-parameter exponential family ∝ first**(1 - t) * second**t, for t from 0 to 1.

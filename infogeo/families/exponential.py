@@ -190,7 +190,7 @@ class ExponentialFamily(DuallyFlat):
 
     @property
     def _interior(self) -> Domain:
-        """The part of the support on which the statistic is finite."""
+        """The part of the support on which the statistic is finite. A fit checks only this."""
         return self.support
 
     def _location(self, x: Array) -> Array:
