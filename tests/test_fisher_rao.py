@@ -118,6 +118,7 @@ def dirichlet_geometry(a, v):
         (gamma_geometry, f.Gamma, [1, 0], [0.05, -3], [0.2, -9]),
         (dirichlet_geometry, f.Dirichlet, 1, [25, 0.5], [-20, 2]),
         (dirichlet_geometry, f.Dirichlet, 1, [0.1, 3, 8, 1], [0.3, -6, 5, 2]),
+        (dirichlet_geometry, f.Dirichlet, 1, [0.1, 3, 8, 1, 40, 2], [0.3, -6, 5, 2, -30, 1]),
     ],
 )
 def test_paths_end_where_scipy_integrates_them_to(geometry, kind, shift, start, v):
@@ -131,6 +132,16 @@ def test_paths_end_where_scipy_integrates_them_to(geometry, kind, shift, start, 
     assert_allclose(fr.distance(p, q), np.sqrt(v @ metric @ v), rtol=1e-11)
     assert_allclose(fr.geodesic(p, q, 0.4).natural + shift, between.natural + shift, rtol=1e-8)
     assert_allclose(fr.log_map(p, q), v, rtol=1e-7)
+
+
+def test_a_thousand_concentrations():
+    """The symmetric Dirichlets lie along a geodesic, whose length is an integral."""
+
+    def speed(a):
+        return np.sqrt(1000 * special.polygamma(1, a) - 1e6 * special.polygamma(1, 1000 * a))
+
+    p, q = f.Dirichlet(concentration=np.outer([0.1, 30], np.ones(1000)))
+    assert_allclose(fr.distance(p, q), integrate.quad(speed, 0.1, 30, epsabs=0)[0], rtol=1e-11)
 
 
 def test_a_sharp_path_among_smooth_ones():

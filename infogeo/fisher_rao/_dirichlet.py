@@ -24,6 +24,7 @@ from infogeo.manifolds.potential import EPS
 _DEGREES = 10, 20, 40, 80
 _SETTLED = 1e-7  # of the energy. The next step, or the next degree, leaves about its square.
 _TRACED = 1e-11  # the same for curves, which have half the digits of their energy
+_FEW = 4  # coordinates, for which the whole Hessian is the quicker to solve
 _NUDGES = np.exp([0, 1e-5, -1e-5]).reshape(3, 1, 1, 1)
 
 
@@ -48,6 +49,30 @@ def _rule(degree: int) -> _Rule:
     rates = legendre.legval(nodes, legendre.legder(to_series.T, scl=2))
     finer = legendre.legval(_nodes(2 * degree), to_series.T)
     return _Rule((1 + nodes) / 2, to_series[:, 0], to_series, rates, finer)
+
+
+def _solve_whole(
+    right: Array, blocks: Array, shared: Array, masses: Array, shares: Array, bends: Array
+) -> Array:
+    """The Hessian has a block for each coordinate, and two terms of low rank for the total."""
+    hessian = (shared * masses) @ shared.mT
+    parts = hessian.reshape(shares.shape + shares.shape[1:])
+    np.einsum("pimin->pimn", parts)[...] += blocks
+    np.einsum("pinjn->pijn", parts)[...] += (bends * shares)[:, :, None] * shares[:, None]
+    return _matrices.solve(_matrices.cholesky(hessian), right)
+
+
+def _solve_by_blocks(
+    right: Array, blocks: Array, shared: Array, masses: Array, shares: Array, bends: Array
+) -> Array:
+    """The same by Woodbury's identity, whose cost is linear in the number of coordinates."""
+    at_nodes = (shares[..., None] * np.eye(shares.shape[-1])).reshape(*right.shape[:2], -1)
+    columns = np.concatenate([shared, at_nodes, right], axis=-1)
+    solved = _matrices.solve(_matrices.cholesky(blocks), columns.reshape(*shares.shape, -1))
+    solved = solved.reshape(columns.shape)
+    small = np.concatenate([masses, bends], axis=-1).mT * (columns[..., :-1].mT @ solved)
+    taken = np.linalg.solve(np.eye(small.shape[1]) + small[..., :-1], small[..., -1:])
+    return solved[..., -1:] - solved[..., :-1] @ taken
 
 
 def _newton(starts: Array, logs: Array, rule: _Rule) -> tuple[Array, Array, Array, Array]:
@@ -77,15 +102,13 @@ def _newton(starts: Array, logs: Array, rule: _Rule) -> tuple[Array, Array, Arra
     # The Hessian is the flat space's, and the bending of the surface times the pull off it.
     pull = (bends * v * v).sum(axis=1) / (signs * a * rest / h).sum(axis=1)
     bends *= (rule.weights * pull)[:, None]
-    hessian = (shared * masses[:, -1]) @ shared.mT
-    blocks, inner = hessian.reshape(pairs, dim, nodes - 2, dim, nodes - 2), shares[..., 1:-1]
-    np.einsum("pimin->pimn", blocks)[...] += (own * masses[:, :-1]) @ own.mT
-    at_nodes = np.einsum("pinjn->pijn", blocks)
-    at_nodes += (bends[:, -1:, 1:-1] * inner)[:, :, None] * inner[:, None]
-    np.einsum("piin->pin", at_nodes)[...] += bends[:, :-1, 1:-1]
-    steps = _matrices.solve(_matrices.cholesky(hessian), -gradient[..., None])[..., 0]
+    blocks = (own * masses[:, :-1]) @ own.mT
+    np.einsum("pinn->pin", blocks)[...] += bends[:, :-1, 1:-1]
+    solve = _solve_whole if dim <= _FEW else _solve_by_blocks
+    of_total = shared, masses[:, -1], shares[..., 1:-1], bends[:, -1:, 1:-1]
+    steps = solve(-gradient[..., None], blocks, *of_total)[..., 0]
     rounding = 4 * EPS * np.abs(terms).sum(axis=(1, 2))
-    return steps.reshape(inner.shape), energies, -np.vecdot(steps, gradient), rounding
+    return steps.reshape(pairs, dim, -1), energies, -np.vecdot(steps, gradient), rounding
 
 
 def _relax(starts: Array, logs: Array, rule: _Rule) -> Array:
@@ -94,7 +117,7 @@ def _relax(starts: Array, logs: Array, rule: _Rule) -> Array:
     for _ in range(12):
         steps, energies, falls, rounding = _newton(starts[pending], logs[pending], rule)
         logs[pending, :, 1:-1] += steps / np.hypot(1, np.abs(steps).max(1, keepdims=True) / 2)
-        done = falls + rounding <= _SETTLED * energies
+        done = np.abs(falls) + rounding <= _SETTLED * energies
         least[pending[done]] = (energies - falls)[done]
         if not len(pending := pending[~done & np.isfinite(falls)]):
             break
