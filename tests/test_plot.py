@@ -127,6 +127,15 @@ def test_a_geodesic_of_normals_is_refused_only_if_its_parabola_leaves_them(ax):
         plot.geodesic(*f.Normal(mean=[-1.01, 1.01], variance=1), alpha=3, ax=ax)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_alpha_geodesics_of_a_given_potential_and_its_dual(ax, sign):
+    """Burg's entropy is its own conjugate, and its alpha-geodesics are straight in a power."""
+    burg = manifolds.BregmanManifold.from_potential(lambda x: -np.log(x).sum(axis=-1), dim=2)
+    plot.chart(burg if sign > 0 else burg.dual, ax=ax)
+    plot.geodesic(*sign * np.array([[1, 4], [9, 1]]), alpha=sign / 2, ax=ax)
+    assert_allclose(np.sqrt(sign * vertices(ax.lines[-1])) @ [1, 2], 5, atol=1e-7)
+
+
 def test_geodesics_of_cauchy_are_semicircles(ax):
     plot.geodesic(*f.Cauchy(location=[-3, 4], scale=[4, 3]), ax=ax)
     assert_allclose(np.hypot(*vertices(ax.lines[0]).T), 5)

@@ -10,7 +10,7 @@ from infogeo._checks import check_choice, real_parameter
 from infogeo.fisher_rao._alpha import alpha_path
 from infogeo.manifolds import AlphaMeasures
 from infogeo.plot._canvas import Canvas, Curve
-from infogeo.plot._chart import Chart, are_members
+from infogeo.plot._chart import Chart, are_members, is_searched
 from infogeo.plot._flat import segment
 
 Kind = Literal["fisher_rao", "e", "m", "natural", "expectation"]
@@ -35,12 +35,12 @@ def alpha_curve(chart: Chart, p: Any, q: Any, alpha: float) -> Curve:
         return lambda t: chart.locate(fisher_rao.geodesic(p, q, t))
     manifold = chart.manifold
     tilt = alpha if alpha == 0 or manifold._is_natural("e") else -alpha  # 1 is straight in θ
-    natural = tilt != -1
+    natural = tilt == 1 if abs(tilt) == 1 else not is_searched(manifold.primal)
     [start], [end] = chart.flat(p, natural), chart.flat(q, natural)
     if abs(alpha) == 1 or (start == end).all():
         return segment(chart, start, end, natural)
-    path = alpha_path(manifold.primal, start, end, tilt)
-    return lambda t: chart.place(path(t)[0], True)
+    path = alpha_path(chart.potential(natural), start, end, tilt if natural else -tilt)
+    return lambda t: chart.place(path(t)[0], natural)
 
 
 def geodesic(
