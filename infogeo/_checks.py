@@ -53,10 +53,10 @@ class Screened:
 
 
 def as_real(value: ArrayLike, name: str) -> Array:
-    """View `value` as an array of real numbers. Only objects are converted."""
+    """View `value` as an array of real numbers. Only objects, and misaligned ones, are copied."""
     array = np.asarray(value) if type(value) in PLAIN else as_numpy(value, name)
     if array.dtype.kind in "fiub":
-        return array
+        return array if array.flags.aligned else array.copy()
     if array.dtype.kind != "O":
         raise TypeError(f"{name} has dtype {array.dtype}, but real numbers are needed.")
     for index, item in np.ndenumerate(array):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
@@ -14,6 +15,13 @@ from infogeo._foreign import is_lazy, unwrapped
 Axes = tuple[int, ...]
 
 _MERGED_AT_ONCE = 16
+
+
+class _Sealed(partial[Any]):
+    """A function that is sent whole. Dask would send its arrays apart, and misalign them."""
+
+    def __reduce__(self) -> Any:
+        return cloudpickle.loads, (cloudpickle.dumps(partial(self.func, *self.args, **self.keywords)),)
 
 
 def as_lazy(value: Any, name: str) -> Any:
@@ -54,9 +62,10 @@ def each_block(
     function: Callable[..., Any], arrays: Sequence[Any], dtype: Any, **shape: Any
 ) -> Any:
     """``map_blocks``, which says where an error was met."""
+    sealed = _Sealed(function)
 
     def located(*blocks: Array, block_info: Any) -> Any:
-        return in_block([start for start, _ in block_info[0]["array-location"]], function, *blocks)
+        return in_block([start for start, _ in block_info[0]["array-location"]], sealed, *blocks)
 
     return da.map_blocks(located, *arrays, dtype=dtype, meta=np.empty(0, dtype), **shape)
 
@@ -109,7 +118,7 @@ class Blocks:
         self, work: Callable[[Any, Array, int], Any], merge: Callable[[list[Any]], Any]
     ) -> Any:
         """Merge what ``work(rows, weights, start)`` makes of each block, in a tree."""
-        task, merging = dask.delayed(partial(_weighted, work)), dask.delayed(merge)
+        task, merging = dask.delayed(_Sealed(_weighted, work)), dask.delayed(merge)
         parts = list(map(task, self.starts, self.rows, self.weights))
         while len(parts) > 1:
             groups = range(0, len(parts), _MERGED_AT_ONCE)
@@ -119,5 +128,5 @@ class Blocks:
 
 @np.errstate(all="ignore")
 def _weighted(work: Callable[..., Any], start: int, rows: Any, weights: Any) -> Any:
-    given = np.broadcast_to(1.0, rows.shape[0]) if weights is None else weights
+    given = np.broadcast_to(1.0, rows.shape[0]) if weights is None else as_real(weights, "sample_weight")
     return in_block([start], work, rows, np.asarray(given, np.float64), start)
