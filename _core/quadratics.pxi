@@ -1,23 +1,47 @@
-# Products with statistics that in many dimensions are too many to write out. A table of them would
-# be read from memory for only a few multiplications each, while the rows stay in the cache.
+# The statistics of normals about a centre, and products with them.
+
+
+def normal_statistics(const real[:, ::1] rows, const real[::1] centre, str kind, real[:, ::1] out):
+    """Ones, and then t(row - centre) for "full", "diagonal" or "isotropic" normals."""
+    cdef Py_ssize_t i, j, k, first, count, n = rows.shape[0], d = rows.shape[1], place = 1 + d
+    cdef bint full = kind == "full", diagonal = kind == "diagonal"
+    sizes = 1 + d + (d * (d + 1) // 2 if full else d if diagonal else 1)
+    require_shapes(centre.shape[0] == d > 0 and out.shape[0] == sizes and out.shape[1] == n > 0)
+    cdef real* x
+    cdef real* y
+    cdef real* product
+    cdef real factor
+    cdef Stream ahead
+    with nogil:
+        fill(&out[0, 0], n, 1)
+        fill(&out[place, 0], n, 0)
+        for first in range(0, n, 64):  # so few rows stay in the cache while their columns are read
+            count = min(n - first, 64)
+            ahead = Stream(<size_t>&rows[first, 0] + 64 * d * sizeof(real), sizeof(real))
+            for j in range(d):
+                x, factor = &out[1 + (2 * j if diagonal else j), first], centre[j]
+                prefetch(&ahead, 64)
+                copy_column(&rows[first, j], count, d, x)
+                for i in range(count):
+                    x[i] -= factor
+                if diagonal:
+                    for i in range(count):
+                        x[n + i] = x[i] * x[i]
+                elif not full:
+                    product = &out[place, first]
+                    for i in range(count):
+                        product[i] += x[i] * x[i]
+        for j in range(d if full else 0):
+            for k in range(j, d):
+                x, y, product = &out[1 + j, 0], &out[1 + k, 0], &out[place, 0]
+                factor, place = 1 if k == j else M_SQRT2, place + 1
+                for i in range(n):
+                    product[i] = factor * x[i] * y[i]
+
+
+# In many dimensions a table of them would be read from memory for only a few multiplications
+# each, so the products with it are made from the rows, which stay in the cache.
 # Those of full normals are 1, then x, then x[j] x[m] for m >= j.
-
-
-cdef ndarray aligned_panels(Py_ssize_t count, Py_ssize_t rows):
-    """Zeros. A vector that straddles two cache lines takes twice as long to load."""
-    cdef ndarray memory = np.zeros(count * rows * WIDE + VECTOR)
-    start = (-<size_t>PyArray_DATA(memory) % 64) // sizeof(real)
-    return memory[start:start + count * rows * WIDE].reshape(count, rows, WIDE)
-
-
-cdef inline void copy_lanes(
-    const real* x, Py_ssize_t n, Py_ssize_t stride, real* out
-) noexcept nogil:
-    if n == WIDE and stride == 1:
-        memcpy(out, x, WIDE * sizeof(real))
-    else:
-        copy_column(x, n, stride, out)
-
 
 def centred_columns(const real[:, ::1] rows, const real[::1] centre):
     """In panels of shape (d, WIDE), of which the last is filled with zeros."""
@@ -76,32 +100,6 @@ def quadratic_forms(const real[:, :, ::1] panels, const real[:, ::1] coefficient
                             coefficients[first + c, 0] + totals[c * WIDE + i]
                         )
     return result
-
-
-cdef inline void cross_four(
-    const real* weighted, const real* columns, Py_ssize_t panels, real* out
-) noexcept nogil:
-    """The 4 by 4 products of two sets of rows, each of shape (panels, 4, WIDE)."""
-    cdef real[4][4][VECTOR] sums
-    cdef real[64] halves, quarters
-    cdef Py_ssize_t a, b, i, _panel, part
-    for a in range(4):
-        for b in range(4):
-            for i in range(VECTOR):
-                sums[a][b][i] = 0
-    for _panel in range(panels):
-        for part in range(WIDE // VECTOR):
-            for i in range(VECTOR):
-                for a in range(4):
-                    for b in range(4):
-                        sums[a][b][i] += (
-                            weighted[a * WIDE + part * VECTOR + i]
-                            * columns[b * WIDE + part * VECTOR + i]
-                        )
-        weighted, columns = weighted + 4 * WIDE, columns + 4 * WIDE
-    add_neighbours(&sums[0][0][0], 64, 2, halves)
-    add_neighbours(halves, 32, 2, quarters)
-    add_neighbours(quarters, 16, 2, out)
 
 
 cdef inline void multiply(const real* x, const real* y, real* restrict out) noexcept nogil:
@@ -229,62 +227,4 @@ def diagonal_sums(const real[:, ::1] rows, const real[::1] centre, const real[:,
         for j in range(k if size else 0):
             out[j, 0] = row_sum(&table[j, 0], size)
             memcpy(&out[j, 1], &sums[j, 0, 0], 2 * d * sizeof(real))
-    return result
-
-
-# Those of k-means are 1, and then x - centre.
-
-cdef inline void stage_gaps(
-    const cython.floating* x, const real* centre, Py_ssize_t n, real* restrict out
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        out[i] = x[i] - centre[i]
-
-
-def row_forms(
-    const cython.floating[:, ::1] rows, const real[::1] centre, const real[:, ::1] coefficients,
-    real[::1] squares=None,
-):
-    """coefficients @ statistics, for long rows. `squares` gets the squared length of each gap."""
-    cdef Py_ssize_t a, b, i, j, panel, first, n, size = rows.shape[0], d = rows.shape[1]
-    cdef Py_ssize_t k = coefficients.shape[0]
-    cdef bint measures = squares is not None
-    require_shapes(centre.shape[0] == d > 0 and coefficients.shape[1] == 1 + d)
-    require_shapes(not measures or squares.shape[0] == size)
-    cdef Py_ssize_t count = (d + WIDE - 1) // WIDE, groups = (k + 3) // 4
-    cdef real[:, :, ::1] slopes = aligned_panels(groups * count, 4)
-    cdef real[:, :, ::1] staged = aligned_panels(count, 4)
-    result = np.empty((k, size))
-    cdef real[:, ::1] table = result
-    cdef real[16] products
-    cdef real[WIDE] lanes
-    cdef real* own
-    cdef Stream ahead
-    with nogil:
-        for j in range(k):
-            for i in range(d):
-                slopes[j // 4 * count + i // WIDE, j % 4, i % WIDE] = coefficients[j, 1 + i]
-        for first in range(0, size, 4):
-            n = min(size - first, 4)
-            ahead = Stream(<size_t>&rows[first, 0] + 4 * rows.strides[0], rows.strides[1])
-            for a in range(n):
-                fill(lanes, WIDE, 0)
-                for panel in range(count):
-                    i, own = panel * WIDE, &staged[panel, a, 0]
-                    prefetch(&ahead, WIDE)
-                    if d - i >= WIDE:
-                        stage_gaps(&rows[first + a, i], &centre[i], WIDE, own)
-                    else:
-                        stage_gaps(&rows[first + a, i], &centre[i], d - i, own)
-                if measures:
-                    for panel in range(count):
-                        for i in range(WIDE):
-                            lanes[i] += staged[panel, a, i] * staged[panel, a, i]
-                    squares[first + a] = row_sum(lanes, WIDE)
-            for j in range(0, k, 4):
-                cross_four(&staged[0, 0, 0], &slopes[j // 4 * count, 0, 0], count, products)
-                for b in range(min(k - j, 4)):
-                    for a in range(n):
-                        table[j + b, first + a] = coefficients[j + b, 0] + products[4 * a + b]
     return result
