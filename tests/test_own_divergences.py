@@ -143,6 +143,11 @@ def test_a_kink_near_one_is_not_taken_for_a_linear_part(kink):
     assert_allclose(hockey_stick.gradient([0.2, 0.8], 0.5), [0, 1], atol=1e-9)
 
 
+def test_the_term_of_a_generator_takes_integers():
+    p, q = np.array([1, 2, 5], np.uint8), np.array([2, 1, 5], np.uint8)
+    assert_allclose(ig.FDivergence(lambda u: xlogy(u, u)).term(p, q), kl_div(p, q), 1e-6)
+
+
 def test_a_generator_that_is_smooth_on_one_side_only():
     assert ig.f_divergence(0.5, 1, lambda u: np.maximum(u - 1, 0) ** 1.5) == 0
 

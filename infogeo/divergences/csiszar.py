@@ -127,7 +127,7 @@ class FDivergence(Divergence):
         top, bottom = self._ordered(p, q)
         values = self._raw_term(p, q)
         if self._linear_part:
-            gaps = top - bottom
+            gaps = np.subtract(top, bottom, dtype=values.dtype)
             gaps *= self._linear_part
             values -= gaps
         return values
