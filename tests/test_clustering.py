@@ -192,6 +192,16 @@ def test_bad_input(function, X, divergence, message):
         function(X, 2, divergence)
 
 
+@pytest.mark.parametrize("function", [kmeans, nmf])
+def test_bad_sparse_input(function):
+    X = sparse.csr_array(np.eye(3))
+    with pytest.raises(TypeError, match="X has dtype complex"):
+        function(X * (1 + 1j), 2)
+    X.indices[1] = 3
+    with pytest.raises(ValueError, match="< 3"):
+        function(X, 2)
+
+
 @pytest.mark.parametrize("name", ["euclidean", "kl", "squared_hellinger"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_divergences_to_centres_keep_their_digits_when_small(name, form, rng):
@@ -210,6 +220,15 @@ def test_divergences_to_centres_keep_their_digits_when_small(name, form, rng):
 def test_more_clusters_than_distinct_rows_whose_means_are_rounded(rng):
     X = rng.random((3, 4))[rng.integers(3, size=5000)]
     assert kmeans(X, 5, "kl", rng.random(5000), rng=0).divergence < 1e-20
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_clusters_that_cannot_be_kept_filled_are_left_empty(seed):
+    rng = np.random.default_rng(seed)
+    faint = rng.gamma(3, size=(200, 1)) * (rng.random((200, 1)) < 0.1)
+    assert kmeans(faint, 25, "kl", rng=0, max_iter=100).divergence < 1e-3 * faint.sum()
+    twins = np.repeat(rng.random((5, 20)), 2, axis=0) * (1 + 1e-9 * rng.random((10, 20)))
+    assert kmeans(twins, 10, "euclidean", rng=0, max_iter=100).divergence < 1e-16
 
 
 def test_least_squares_nmf_is_as_good_as_scikit_learns_and_ends_on_an_exact_fit(rng):
@@ -237,6 +256,16 @@ def test_least_squares_nmf_sees_past_an_offset(offset, is_even, rng):
     X = rng.random((100, 3)) @ rng.random((3, 40)) + 0.01 * rng.random((100, 40)) + offset * level
     least = np.sum(np.linalg.svd(X, compute_uv=False)[4:] ** 2) / 2
     assert nmf(X, 4, "euclidean", rng=0).divergence < 1.1 * least
+
+
+@pytest.mark.parametrize("offset", [0, 1e6, 1e9])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_least_squares_transform_sees_past_an_offset(offset, form, rng):
+    X = rng.random((100, 3)) @ rng.random((3, 40)) + 0.01 * rng.random((100, 40))
+    X += offset * rng.random((100, 1))
+    found = nmf(X, 4, "euclidean", rng=0)
+    least = sum(optimize.nnls(found.H.T, row)[1] ** 2 for row in X)
+    assert np.sum((found.transform(form(X)) @ found.H - X) ** 2) < 1.001 * least
 
 
 @pytest.mark.parametrize("beta", [0, 0.5, 0.95, 1.7])

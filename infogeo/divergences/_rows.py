@@ -8,13 +8,19 @@ from infogeo._checks import Array, as_real, invalid_entry
 from infogeo.divergences._totals import check_divisors, check_probabilities, totals
 
 
-def _canonical(matrix: Any, name: str) -> Any:
-    """A checked CSR copy, with sorted columns and with no duplicates or stored zeros."""
+def read_sparse(matrix: Any, name: str) -> Any:
+    """A float64 CSR copy, with sorted columns and no duplicates."""
     if matrix.dtype.kind not in "fiub":
         raise TypeError(f"{name} has dtype {matrix.dtype}, but real numbers are needed.")
     rows = as_sparse(matrix.astype(np.float64, copy=True))
     rows.check_format()
     rows.sum_duplicates()
+    return rows
+
+
+def _canonical(matrix: Any, name: str) -> Any:
+    """Likewise, with its entries checked and no stored zeros."""
+    rows = read_sparse(matrix, name)
     rows.eliminate_zeros()
     for place in np.flatnonzero(~((rows.data > 0) & (rows.data < np.inf)))[:1]:
         row = int(np.searchsorted(rows.indptr, place, side="right")) - 1

@@ -10,14 +10,13 @@ from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from infogeo._arithmetic import minus
 from infogeo._cached import cached_property
 from infogeo._checks import Argument, Array, as_real, check_non_negative
 from infogeo._variants import core
 from infogeo.divergences._compiled import Flat, log_ratio
-from infogeo.divergences._rows import as_dense
+from infogeo.divergences._rows import as_dense, read_sparse
 from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.divergences.matrices import NAMED
 from infogeo.families.domains import NON_NEGATIVE, REAL
@@ -130,9 +129,7 @@ def scores(rows: Any, slopes: Array, offsets: Array) -> Array:
 
 
 def read_matrix(X: Any) -> Any:
-    rows = (
-        sparse.csr_array(X, dtype=np.float64, copy=True) if hasattr(X, "tocsr") else as_real(X, "X")
-    )
+    rows = read_sparse(X, "X") if hasattr(X, "tocsr") else as_real(X, "X")
     if rows.ndim != 2 or not rows.shape[1]:
         raise ValueError(
             f"X has shape {rows.shape}, but must be a matrix with a row for each observation. "
@@ -140,7 +137,6 @@ def read_matrix(X: Any) -> Any:
         )
     if isinstance(rows, np.ndarray):
         return np.ascontiguousarray(rows, np.float32 if rows.dtype == "f4" else np.float64)
-    rows.sum_duplicates()
     return rows
 
 

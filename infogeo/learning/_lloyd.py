@@ -65,6 +65,8 @@ class Lloyd:
         self.level = 0.0
         #: The slopes and offsets by which `labels` and `gains` were last found.
         self._known: tuple[Array, Array] | None = None
+        #: The objectives at which empty clusters were refilled. Blending or rounding may undo that.
+        self._restarts: set[float] = set()
 
     @cached_property
     def labels(self) -> Array:
@@ -168,19 +170,18 @@ class Lloyd:
         self.counts, self.sums, empty = counts, sums, counts == 0
         after = np.where(empty[:, None], centres, self.blended(counts, sums))
         moved: Any = dot(counts + self.blend, self.geometry.divergence(after, centres))
-        if empty.any():  # they start again from the rows that are served worst
+        prior = self.blend * self.geometry.divergence(self.mean, centres).sum() if self.blend else 0
+        objective = (self.level + prior - gain) / self.total
+        if empty.any() and objective not in self._restarts:
+            self._restarts.add(objective)
+            # They start again from the rows that are served worst.
             terms, worst = self.worst(centres, empty.sum())
             # Where a cluster holds only repeats of a row, its centre is that row but for rounding.
             is_new = [not np.isclose(row, centres, 1e-12, 0).all(axis=1).any() for row in worst]
             worst = worst[(terms > 0) & is_new]
             after[np.flatnonzero(empty)[: len(worst)]] = self.seeded(worst, 0.01)
             moved = np.inf if len(worst) and not self.blend else moved
-        prior = self.blend * self.geometry.divergence(self.mean, centres).sum() if self.blend else 0
-        return Step(
-            after,
-            (self.level + prior - gain) / self.total,
-            moved and moved / self.total / self.unit,
-        )
+        return Step(after, objective, moved and moved / self.total / self.unit)
 
     def seeded(self, rows: Array, share: float = 1) -> Array:
         share *= self.dimness

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from infogeo._blas import one_blas_thread
 from infogeo._blocks import over_blocks
 from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real
@@ -49,6 +50,10 @@ class Updates(ABC):
         if block.start not in self._parts:  # slicing a sparse matrix copies it
             self._parts[block.start] = self.X[block]
         return self._parts[block.start]
+
+    def first_guess(self, H: Array) -> Array:
+        """At W, for an H that is fixed and whose rows sum to 1."""
+        return np.maximum(self.X.sum(axis=1), LEAST)[:, None] * np.full(len(H), 1 / len(H))
 
     @abstractmethod
     def sweep(self, before: Factors, fixed: bool) -> tuple[float, Factors]:
@@ -179,6 +184,12 @@ class LeastSquares(Updates):
         self.stays_sparse = self.is_sparse
         self._pulled: dict[int, tuple[Array, Array]] = {}
         self._squares: dict[int, float] = {}
+
+    def first_guess(self, H: Array) -> Array:
+        """The best W of any sign, clipped. An even one would spread an offset over them all."""
+        with one_blas_thread():
+            free = self.X @ np.linalg.pinv(H)
+        return np.maximum(np.minimum(free, self.X.sum(axis=1)[:, None]), LEAST)
 
     def _pull(self, block: slice, H: Array) -> Array:
         if self._pulled.get(block.start, (None,))[0] is not H:

@@ -79,10 +79,9 @@ class Factorization(Report):
         H = np.maximum(self.H, LEAST, dtype=np.float64)
         if problem.X.shape[1] != H.shape[1]:
             raise ValueError(f"X has {problem.X.shape[1]} columns, but H has {H.shape[1]}.")
-        start = np.maximum(problem.X.sum(axis=1), LEAST)[:, None] * np.full(len(H), 1 / len(H))
         run = iterate(
             _Momentum(problem, True, True).step,
-            Factors(start, H),
+            Factors(problem.first_guess(H), H),
             name="transform",
             tol=tol,
             **options,
