@@ -111,6 +111,12 @@ def test_word_counts_with_zeros_dense_or_sparse():
     assert np.isfinite(found.divergences(new)).all()
 
 
+@pytest.mark.parametrize("scale", [1e155, 1e300])
+def test_squares_that_overflow_are_refused(scale, rng):
+    with pytest.raises(ValueError, match="overflows"):
+        kmeans(scale * rng.normal(size=(60, 3)), 3, "euclidean", rng=0)
+
+
 def test_few_distinct_rows():
     found = kmeans([[1, 1], [1, 1], [2, 0], [2, 0]], 3, rng=0)
     assert found.divergence == 0

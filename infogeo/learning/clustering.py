@@ -178,6 +178,8 @@ def kmeans(
         lloyd.blend = 0.01 * lloyd.dimness * weights.min(where=weights > 0, initial=np.inf)
     start = start + 0.01 * lloyd.dimness * (lloyd.mean - start)  # the sample may lack a feature
     lloyd.level = 0 if lloyd.is_direct else lloyd.spread()
+    if not np.isfinite(lloyd.level):
+        raise ValueError("The divergence of X from its mean overflows. Rescale X.")
     run = iterate(lloyd.step, start, name="kmeans", tol=tol, **options)
 
     counts = lloyd.counts[:, None]
