@@ -21,7 +21,9 @@ class _Sealed(partial[Any]):
     """A function that is sent whole. Dask would send its arrays apart, and misalign them."""
 
     def __reduce__(self) -> Any:
-        return cloudpickle.loads, (cloudpickle.dumps(partial(self.func, *self.args, **self.keywords)),)
+        return cloudpickle.loads, (
+            cloudpickle.dumps(partial(self.func, *self.args, **self.keywords)),
+        )
 
 
 def as_lazy(value: Any, name: str) -> Any:
@@ -128,5 +130,9 @@ class Blocks:
 
 @np.errstate(all="ignore")
 def _weighted(work: Callable[..., Any], start: int, rows: Any, weights: Any) -> Any:
-    given = np.broadcast_to(1.0, rows.shape[0]) if weights is None else as_real(weights, "sample_weight")
+    given = (
+        np.broadcast_to(1.0, rows.shape[0])
+        if weights is None
+        else as_real(weights, "sample_weight")
+    )
     return in_block([start], work, rows, np.asarray(given, np.float64), start)

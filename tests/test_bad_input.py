@@ -226,14 +226,16 @@ def _other_forms(a):
     frozen = np.asfortranarray(a[::-1].copy())[::-1]
     frozen.flags.writeable = False
     wider = a.astype(np.longdouble if a.dtype.kind == "f" else np.uint8)
-    return [a.tolist(), frozen, a.astype(a.dtype.newbyteorder()), np.ma.array(a), wider]
+    misaligned = np.frombuffer(b"-" + a.tobytes(), a.dtype, offset=1).reshape(a.shape)
+    return [a.tolist(), frozen, misaligned, a.astype(a.dtype.newbyteorder()), np.ma.array(a), wider]
 
 
-def test_other_forms_of_an_array_give_the_same_answer(rng):
+@pytest.mark.parametrize("form", [None, 2], ids=["any", "misaligned"])
+def test_other_forms_of_an_array_give_the_same_answer(form, rng):
     for name, (function, arguments) in CALLS.items():
         arrays = {k: a for k, a in arguments.items() if isinstance(a, np.ndarray) and a.ndim}
         if arrays and name != "learning.ying_yang":  # whose history follows the rounding
-            others = {key: _other_forms(a)[rng.integers(5)] for key, a in arrays.items()}
+            others = {key: _other_forms(a)[form or rng.integers(6)] for key, a in arrays.items()}
             pairs = numbers(function(**arguments | others)), numbers(function(**arguments))
             for found, expected in zip(*pairs, strict=True):
                 assert_allclose(found, expected, 1e-6, 1e-9, equal_nan=False, err_msg=name)

@@ -111,9 +111,9 @@ def test_word_counts_with_zeros_dense_or_sparse():
     assert np.isfinite(found.divergences(new)).all()
 
 
-@pytest.mark.parametrize("scale", [1e155, 1e300])
-def test_squares_that_overflow_are_refused(scale, rng):
-    with pytest.raises(ValueError, match="overflows"):
+@pytest.mark.parametrize("scale", [1e-300, 1e-165, 1e155, 1e300])
+def test_squares_out_of_range_are_refused(scale, rng):
+    with pytest.raises(ValueError, match="overflows" if scale > 1 else "underflows"):
         kmeans(scale * rng.normal(size=(60, 3)), 3, "euclidean", rng=0)
 
 

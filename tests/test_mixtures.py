@@ -350,3 +350,9 @@ def test_a_step_in_many_dimensions(kind, dim, k, rng, instruction_set):
     assert_allclose(fit.mixture.weights, shares.mean(axis=1), 1e-12)
     assert_allclose(mean, shares @ X / shares.sum(axis=1)[:, None], 1e-12)
     assert_allclose(spread, spreads.diagonal(0, 1, 2) if kind == "diag" else spreads, 0, 1e-12)
+
+
+@pytest.mark.parametrize("family", ["Normal", "MultivariateNormal", "IsotropicNormal"])
+def test_a_variance_that_underflows_is_refused(family, rng):
+    with pytest.raises(ValueError, match="underflows"):
+        fit_mixture(1e-170 * rng.normal(size=(60, 2)), getattr(ig.families, family), 2, rng=0)

@@ -55,6 +55,8 @@ def spacing(blank: Any, x: Array) -> Any:
         shares = np.full((len(x),) + (1,) * (x.ndim - 1 - len(blank.event_shape)), 1 / len(x))
         overall = blank._summarise(x, shares).spread
         typical = np.where(np.isinf(typical) & (overall > 0), overall, typical)
+        if np.isinf(typical).all() and 0 < np.fmax.reduce(np.abs(1.0 * x - x[0]), None) < 1e-150:
+            raise ValueError("The variance of X underflows. Rescale X.")
         typical = np.where(
             np.isinf(typical), np.nan_to_num(_low_value(typical, None), posinf=1), typical
         )

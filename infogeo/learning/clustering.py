@@ -180,6 +180,8 @@ def kmeans(
     lloyd.level = 0 if lloyd.is_direct else lloyd.spread()
     if not np.isfinite(lloyd.level):
         raise ValueError("The divergence of X from its mean overflows. Rescale X.")
+    if len(kept) > 1 and (lloyd.level / lloyd.total or scout.spread() / scout.total) < 1e-307:
+        raise ValueError("The divergence of X from its mean underflows. Rescale X.")
     run = iterate(lloyd.step, start, name="kmeans", tol=tol, **options)
 
     counts = lloyd.counts[:, None]
