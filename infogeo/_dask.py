@@ -17,13 +17,20 @@ Axes = tuple[int, ...]
 _MERGED_AT_ONCE = 16
 
 
-class _Sealed(partial[Any]):
+class _Sealed:
     """A function that is sent whole. Dask would send its arrays apart, and misalign them."""
 
-    def __reduce__(self) -> Any:
-        return cloudpickle.loads, (
-            cloudpickle.dumps(partial(self.func, *self.args, **self.keywords)),
-        )
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
+
+    def __getstate__(self) -> bytes:
+        return cloudpickle.dumps(self.function)
+
+    def __setstate__(self, state: bytes) -> None:
+        self.function = cloudpickle.loads(state)
 
 
 def as_lazy(value: Any, name: str) -> Any:
@@ -120,7 +127,7 @@ class Blocks:
         self, work: Callable[[Any, Array, int], Any], merge: Callable[[list[Any]], Any]
     ) -> Any:
         """Merge what ``work(rows, weights, start)`` makes of each block, in a tree."""
-        task, merging = dask.delayed(_Sealed(_weighted, work)), dask.delayed(merge)
+        task, merging = dask.delayed(_Sealed(partial(_weighted, work))), dask.delayed(merge)
         parts = list(map(task, self.starts, self.rows, self.weights))
         while len(parts) > 1:
             groups = range(0, len(parts), _MERGED_AT_ONCE)

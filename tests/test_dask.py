@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import infogeo as ig
-from infogeo import families, learning
+from infogeo import _dask, families, learning
 
 
 class Plain(ig.Divergence):
@@ -244,3 +244,11 @@ def test_empty_blocks_and_masks(rng):
     )
     with pytest.raises(TypeError, match="masked"):
         ig.logsumexp(da.ma.masked_greater(lazy, 0.5))
+
+
+def test_a_function_reaches_the_workers_with_its_arrays_aligned(on_workers):
+    held = [np.ones(n) for n in range(1, 9)]
+    blocks = _dask.Blocks(da.ones((4, 2), chunks=(2, 2)), None)
+    assert blocks.gather(lambda *_: all(each.flags.aligned for each in held), all)
+    inside = _dask.each_block(lambda x: x * all(a.flags.aligned for a in held), [da.ones(2)], float)
+    assert inside.compute().all()
