@@ -62,11 +62,7 @@ class Points:
         self.name, self.members, self._labels = name, None, match_labels("...o", **{name: given})
         if isinstance(given, DuallyFlat) and manifold is None:
             self.members, self.manifold = given._wide, given.family.manifold
-            self.theta, self.single = np.asarray(given._wide.natural), given._is_single()
-            if isinstance(self.members, Categorical | Multinomial) and (self.theta == np.inf).any():
-                # An impossible reference: this is far enough below the others to stay impossible.
-                logs = self.members._logs
-                self.theta = logs[..., 1:] - np.maximum(logs[..., :1], -1024)
+            self.single = given._is_single()
             return
         if isinstance(given, DuallyFlat) or not isinstance(manifold, BregmanManifold):
             raise TypeError(f"{name} must be members of a family, or else θ with its manifold=.")
@@ -82,6 +78,18 @@ class Points:
         other = Points(given, self.manifold if self.members is None else None, name)
         match_labels("...o,...o" if is_paired else "o,o", **{f"the {self.name}": self, name: other})
         return other
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def theta(self) -> Array:
+        """Of members. Where θ was given, it has been set already."""
+        assert self.members is not None
+        theta = np.asarray(self.members.natural)
+        if isinstance(self.members, Categorical | Multinomial) and (theta == np.inf).any():
+            # An impossible reference: this is far enough below the others to stay impossible.
+            logs = self.members._logs
+            return logs[..., 1:] - np.maximum(logs[..., :1], -1024)
+        return theta
 
     @cached_property
     def eta(self) -> Array:
