@@ -357,3 +357,11 @@ def test_the_exponential_map_of_normals_solves_the_geodesic_equation(dim, rng):
 def test_the_exponential_map_of_normals_on_long_paths(reach):
     p = f.MultivariateNormal(mean=[0], covariance=[[1]])
     assert_allclose(fr.exp_map(p, [0, reach / 2]).covariance, np.exp(reach), rtol=1e-5)
+
+
+def test_normals_beyond_float64_are_refused_quietly(capfd):
+    p, q = ig.families.MultivariateNormal(mean=[[1e308, 1e308], [0, 1]], covariance=np.eye(2) / 9)
+    for measure in ig.fisher_rao.distance, ig.fisher_rao.distance_bounds:
+        with pytest.raises(ValueError, match="float64"):
+            measure(p, q)
+    assert capfd.readouterr() == ("", "")

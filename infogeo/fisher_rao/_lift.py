@@ -17,6 +17,13 @@ from infogeo.fisher_rao._paths import Paths
 _LONGEST = 14  # eigenvalue of a logarithm, beyond which the precision at the end would cancel
 
 
+def _finite(matrices: Array) -> Array:
+    """For singular values. Given an infinity, LAPACK would print complaints."""
+    if not np.isfinite(matrices).all():
+        raise np.linalg.LinAlgError
+    return matrices
+
+
 def _arrival(p: Any, frames: Array, change: Array, shift: Array) -> Any:
     """From the top rows of the lift less the identity."""
     spread = frames @ np.linalg.inv(np.eye(p.dim) + change)
@@ -49,7 +56,7 @@ class NormalPaths(Paths):
         super().__init__(p, q)
         roots = np.linalg.cholesky(p.covariance)
         relative = np.linalg.solve(roots, np.linalg.cholesky(q.covariance))
-        turns, self.deviations, _ = np.linalg.svd(relative)
+        turns, self.deviations, _ = np.linalg.svd(_finite(relative))
         self.frames, self.dim = roots @ turns, p.mean.shape[-1]
         self.means = _matrices.apply(
             turns.mT, np.linalg.solve(roots, (q.mean - p.mean)[..., None])[..., 0]
@@ -67,7 +74,7 @@ class NormalPaths(Paths):
         lift[:, -d:, :d] = corner - corner.mT - mean[:, :, None] * mean[:, None] / 2
         lift[:, -d:, d], lift[:, -d:, -d:] = -mean, np.eye(d) * deviation
         lift[:, :, :d] /= deviation
-        vectors, values, _ = np.linalg.svd(lift)
+        vectors, values, _ = np.linalg.svd(_finite(lift))
         return 2 * np.log(values[:, :d]), vectors[:, :, :d]
 
     def _measure(self, pairs: Array, skews: Array) -> tuple[Array, Array, Array]:
@@ -149,4 +156,4 @@ class NormalPaths(Paths):
         d = self.dim
         roots = np.tile(np.eye(d + 1), (len(self.means), 1, 1))
         roots[:, :d, :d], roots[:, :d, d] = np.eye(d) * self.deviations[:, None], self.means
-        return np.sqrt(2) * np.linalg.norm(np.log(np.linalg.svdvals(roots)), axis=-1)
+        return np.sqrt(2) * np.linalg.norm(np.log(np.linalg.svdvals(_finite(roots))), axis=-1)
