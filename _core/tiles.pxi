@@ -36,15 +36,22 @@ cdef class Doubts:
 
     cdef ndarray memory
     cdef int32_t* places
-    cdef Py_ssize_t count
+    cdef Py_ssize_t count, size
 
     def __cinit__(self, Py_ssize_t rows, Py_ssize_t columns):
-        self.memory = np.empty((rows * columns, 2), np.int32)  # of which little is ever touched
-        self.places = <int32_t*>PyArray_DATA(self.memory)
+        self.size, self.memory = rows * columns, np.empty((0, 2), np.int32)
 
-    cdef void note(self, const real* row, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
+    cdef int make_room(self) except -1 with gil:
+        """Only on need: freeing it with each tile would hand both back to the system."""
+        self.memory = np.empty((self.size, 2), np.int32)  # of which little is ever touched
+        self.places = <int32_t*>PyArray_DATA(self.memory)
+        return 0
+
+    cdef int note(self, const real* row, Py_ssize_t i, Py_ssize_t n) except -1 nogil:
         cdef Py_ssize_t start = 0
         cdef word j, flags
+        if self.places == NULL:
+            self.make_room()
         while start < n:
             flags = 0
             for j in range(<word>min(n - start, SIGN_SHIFT + 1)):
@@ -54,6 +61,7 @@ cdef class Doubts:
                 self.places[2 * self.count + 1] = <int32_t>(start + __builtin_ctzll(flags))
                 self.count, flags = self.count + 1, flags & (flags - 1)
             start += SIGN_SHIFT + 1
+        return 0
 
     cdef ndarray found(self):
         return self.memory[:self.count]
