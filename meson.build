@@ -43,7 +43,7 @@ elif host_machine.cpu_family() == 'x86_64'
     cython_args: cython_args + ['--module-name', 'infogeo._core.cpu'],
     # Clang keeps __builtin_cpu_supports in a library that it does not link on Windows unasked.
     link_args: clang_on_windows ? ['--rtlib=compiler-rt'] : [],
-    limited_api: '3.11', install: true, subdir: 'infogeo/_core',
+    limited_api: '3.14', install: true, subdir: 'infogeo/_core',
   )
 endif
 
@@ -72,7 +72,7 @@ foreach variant, flags : variants
       # A formula must be inlined into its loop, however long it is.
       c_args: c_args + flags + recipe[2] + ['-DCYTHON_INLINE=inline __attribute__((always_inline))'],
       dependencies: [numpy, libm],
-      limited_api: '3.11', install: true, subdir: 'infogeo/_core',
+      limited_api: '3.14', install: true, subdir: 'infogeo/_core',
     )
     # A copy, because meson-python installs each file in one place only.
     import('fs').copyfile(

@@ -1,11 +1,10 @@
 """The tables of docs/performance.md, from one run's results."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
-Cases: TypeAlias = dict[tuple[str, ...], float]
-Results: TypeAlias = dict[str, Cases]
-Table: TypeAlias = Iterator[list[str]]
+type Cases = dict[tuple[str, ...], float]
+type Results = dict[str, Cases]
+type Table = Iterator[list[str]]
 
 
 def grouped(cases: Cases) -> Iterable[tuple[tuple[str, ...], dict[str, float]]]:

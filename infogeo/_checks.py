@@ -3,7 +3,7 @@
 import numbers
 import operator
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from infogeo._foreign import as_numpy
 from infogeo._labels import PLAIN
 
-Array: TypeAlias = NDArray[Any]
-Axis: TypeAlias = int | tuple[int, ...] | None
-Argument: TypeAlias = Literal["first", "second"]
+type Array = NDArray[Any]
+type Axis = int | tuple[int, ...] | None
+type Argument = Literal["first", "second"]
 # As with NumPy's own reductions, a result with no axes is a scalar rather than an array.
-Result: TypeAlias = Any
+type Result = Any
 
 SCALARS = frozenset({int, float, bool})
 
@@ -48,7 +48,7 @@ class Screened:
     def size(self) -> int:
         return self.array.size
 
-    def __getitem__(self, key: Any) -> "Screened":
+    def __getitem__(self, key: Any) -> Screened:
         return Screened(self.array[key], self.limits)
 
 
@@ -216,10 +216,10 @@ def broadcast_batches(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
         raise ValueError(f"The batch shapes do not broadcast together: {named}.") from None
 
 
-def generator(rng: Any) -> "np.random.Generator":  # quoted, because it is slow to import
+def generator(rng: Any) -> np.random.Generator:  # quoted, because it is slow to import
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"rng is {rng!r}, but must be a Generator, or a seed from 0 up.") from None
 
 

@@ -128,7 +128,7 @@ class Blocks:
     ) -> Any:
         """Merge what ``work(rows, weights, start)`` makes of each block, in a tree."""
         task, merging = dask.delayed(_Sealed(partial(_weighted, work))), dask.delayed(merge)
-        parts = list(map(task, self.starts, self.rows, self.weights))
+        parts = list(map(task, self.starts, self.rows, self.weights, strict=True))
         while len(parts) > 1:
             groups = range(0, len(parts), _MERGED_AT_ONCE)
             parts = [merging(parts[first : first + _MERGED_AT_ONCE]) for first in groups]

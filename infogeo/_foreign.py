@@ -23,7 +23,7 @@ def is_lazy(value: Any) -> bool:
 def _is_in_main_memory(tensor: Any) -> bool:
     try:
         return tensor.__dlpack_device__()[0] in _IN_MAIN_MEMORY
-    except (ValueError, BufferError):  # a device that DLPack does not know, or several
+    except ValueError, BufferError:  # a device that DLPack does not know, or several
         return False
 
 

@@ -8,14 +8,12 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Never, TypedDict, TypeVar
+from typing import Any, NamedTuple, Never, TypedDict
 
 import numpy as np
 
 from infogeo._checks import Array, check_functions, count, tolerance
 from infogeo._variants import core
-
-State = TypeVar("State")
 
 _MEMORY = 12
 _RIDGE = 1e-10 * np.eye(_MEMORY)
@@ -70,7 +68,7 @@ def check_options(options: Mapping[str, Any]) -> None:
     check_functions(callback=options.get("callback"), optional=True)
 
 
-class Step(NamedTuple, Generic[State]):
+class Step[State](NamedTuple):
     """One step from some state."""
 
     state: State
@@ -84,7 +82,7 @@ class Step(NamedTuple, Generic[State]):
     is_gain: bool = False
 
 
-class Chart(NamedTuple, Generic[State]):
+class Chart[State](NamedTuple):
     """States as vectors, for extrapolation. Entries that are not finite are left alone."""
 
     to_vector: Callable[[State], Array]
@@ -96,7 +94,7 @@ class Chart(NamedTuple, Generic[State]):
 ARRAYS: Chart[Array] = Chart(np.ravel, lambda vector, like: vector.reshape(like.shape))
 
 
-class Run(NamedTuple, Generic[State]):
+class Run[State](NamedTuple):
     before: State  # the last state stepped from
     after: State
     report: dict[str, Any]  # the fields of a `Report`
@@ -203,7 +201,7 @@ class _Secants:
         return None
 
 
-def iterate(
+def iterate[State](
     step: Callable[[State], Step[State]],
     start: State,
     *,
@@ -279,7 +277,7 @@ class _Bar:
 
             self.bar = tqdm(desc=name)
 
-    def __enter__(self) -> "_Bar":
+    def __enter__(self) -> _Bar:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -1,7 +1,7 @@
 """The labels of pandas and xarray inputs, which must agree wherever entries meet by position."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class Label(NamedTuple):
 
 
 #: By the letter of an axis or, for one that broadcasts, by its place from the end.
-Labels: TypeAlias = Mapping[str | int, Label]
+type Labels = Mapping[str | int, Label]
 UNLABELLED: Labels = {}
 
 

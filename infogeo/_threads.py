@@ -8,7 +8,7 @@ from typing import Self
 
 from infogeo._checks import count
 
-_limits: list["threads"] = []
+_limits: list[threads] = []
 
 
 class threads:
@@ -40,8 +40,7 @@ class threads:
 
 def thread_count() -> int:
     """How many threads the next large call will use."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    processors = allowed or 1
+    processors = os.process_cpu_count() or 1
     for limit in _limits[-1:]:
         return min(limit.n, processors)
     # OpenMP allows a list, one number for each level of nesting.

@@ -147,7 +147,7 @@ def test_a_thousand_concentrations():
 def test_a_sharp_path_among_smooth_ones():
     p, q = f.Beta(a=[[2, 5e5, 3], [5, 4e7, 1]], b=[[5, 4e8, 1], [2, 5e5, 9]])
     lengths, v = fr.distance(p, q), fr.log_map(p, q)
-    assert_allclose(lengths, list(map(fr.distance, p, q)), rtol=1e-12)
+    assert_allclose(lengths, list(map(fr.distance, p, q, strict=True)), rtol=1e-12)
     assert_allclose(
         fr.distance(p, fr.geodesic(p, q, [[0.3], [0.6]])) / lengths, [[0.3] * 3, [0.6] * 3], 1e-6
     )

@@ -46,7 +46,7 @@ def large_results(rng):
 def test_the_same_bits_on_any_number_of_threads(count, monkeypatch):
     with ig.threads(1):
         alone = list(large_results(np.random.default_rng(1)))
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(count), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: count)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     for found, expected in zip(large_results(np.random.default_rng(1)), alone, strict=True):
         assert_array_equal(found, expected)
@@ -65,7 +65,7 @@ def test_calls_from_many_threads_at_once(rng):
 
 
 def test_limits_nest_and_end(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
     for setting, expected in ("3", 3), ("4,2", 4), ("99", 8), ("", 8), ("0", 8), ("many", 8):
         monkeypatch.setenv("OMP_NUM_THREADS", setting)
         assert _threads.thread_count() == expected

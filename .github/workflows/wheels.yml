@@ -21,7 +21,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python -m pip install cibuildwheel
       - run: python -m cibuildwheel
       - uses: actions/upload-artifact@v5

@@ -3,11 +3,11 @@
 import importlib
 import time
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Call: TypeAlias = Callable[[], object]
+type Call = Callable[[], object]
 
 DTYPES = ["float64", "float32"]
 ALPHA, BETA = 0.4, 0.3  # on Amari's scale: neither has a shortcut

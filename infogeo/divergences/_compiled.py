@@ -1,12 +1,12 @@
 """Divergences whose term is in the core."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._cached import cached_property
 from infogeo._checks import Argument, Array, Axis, OutsideDomain, Result
 from infogeo._variants import core
 from infogeo.divergences import _products

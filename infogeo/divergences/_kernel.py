@@ -3,11 +3,10 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
-from infogeo._cached import cached_property
-
-Exact: TypeAlias = Fraction | int
+type Exact = Fraction | int
 
 
 class _Formulas(dict[Any, Any]):

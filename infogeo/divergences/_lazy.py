@@ -47,7 +47,7 @@ def _totals(x: Any, name: str, axes: tuple[int, ...], normalize: bool) -> Any:
 
 
 def _across_blocks(
-    divergence: "Divergence", p: Any, q: Any, axes: tuple[int, ...], normalize: bool, dtype: Any
+    divergence: Divergence, p: Any, q: Any, axes: tuple[int, ...], normalize: bool, dtype: Any
 ) -> Any:
     def part(p: Array, q: Array, *divisors: Array) -> Array:
         try:
@@ -74,7 +74,7 @@ def _across_blocks(
 
 
 def evaluate(
-    divergence: "Divergence", p: Any, q: Any, axis: Axis, keepdims: bool, normalize: bool
+    divergence: Divergence, p: Any, q: Any, axis: Axis, keepdims: bool, normalize: bool
 ) -> Any:
     p, q, dtype = _pair(p, q)
     axes = summed_axes(axis, p.ndim)
@@ -91,7 +91,7 @@ def evaluate(
 
 
 def gradient(
-    divergence: "Divergence", p: Any, q: Any, argument: Argument, axis: Axis, normalize: bool
+    divergence: Divergence, p: Any, q: Any, argument: Argument, axis: Axis, normalize: bool
 ) -> Any:
     p, q, dtype = _pair(p, q)
     axes = summed_axes(axis, p.ndim) if normalize or divergence.needs_probabilities else ()
@@ -133,7 +133,7 @@ def _cut(rows: Any, most: int) -> Any:
     return rows.rechunk({0: tuple(sizes) or (0,)})
 
 
-def pairwise(divergence: "Divergence", X: Any, Y: Any, argument: Argument, normalize: bool) -> Any:
+def pairwise(divergence: Divergence, X: Any, Y: Any, argument: Argument, normalize: bool) -> Any:
     x, y, dtype = _matrices(X, Y)
     y = _cut(y, _TILE // min(x.chunksize[0] + 1, int(_TILE**0.5)))
     x = _cut(x, _TILE // (y.chunksize[0] + 1) + 1)
@@ -145,7 +145,7 @@ def pairwise(divergence: "Divergence", X: Any, Y: Any, argument: Argument, norma
 
 
 def nearest(
-    divergence: "Divergence", X: Any, Y: Any, k: int, argument: Argument, normalize: bool
+    divergence: Divergence, X: Any, Y: Any, k: int, argument: Argument, normalize: bool
 ) -> tuple[Any, Any]:
     x, y, dtype = _matrices(X, Y)
     _search.check_neighbours(k, y.shape[0])

@@ -9,11 +9,11 @@ below that cancel. Those are recognised from a bound on the error, and computed 
 """
 
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from infogeo._cached import cached_property
 from infogeo._checks import Argument, Array, Axis
 from infogeo._variants import core
 from infogeo.divergences._tiles import (
@@ -54,10 +54,10 @@ def _squares(matrix: Array) -> Array:
 
 
 class Products(Tiles):
-    divergence: "Flat"
+    divergence: Flat
     most_terms = 1 << 30
 
-    def __init__(self, divergence: "Flat", problem: Problem, dtype: type[np.floating[Any]]) -> None:
+    def __init__(self, divergence: Flat, problem: Problem, dtype: type[np.floating[Any]]) -> None:
         super().__init__(divergence, dtype)
         # Keep the centre where its powers, and so the slopes, cannot underflow.
         degree = divergence.degree
@@ -179,7 +179,7 @@ class Roots(Products):
 class Sum(Tiles):
     """Tiles of a sum of divergences."""
 
-    def __init__(self, divergence: "Divergence", parts: list[Tiles]) -> None:
+    def __init__(self, divergence: Divergence, parts: list[Tiles]) -> None:
         super().__init__(divergence, parts[0].dtype)
         self.parts, self.most_terms = parts, parts[0].most_terms
 

@@ -47,7 +47,7 @@ def _cut(count: int, most: float) -> list[slice]:
 class _Sweep:
     """The matrix D(first[i], second[j]), of which only a few tiles exist at a time."""
 
-    def __init__(self, divergence: "Divergence", x: Rows, y: Rows, argument: Argument) -> None:
+    def __init__(self, divergence: Divergence, x: Rows, y: Rows, argument: Argument) -> None:
         self.transposed = argument == "first"
         self.first, self.second = first, second = (y, x) if self.transposed else (x, y)
         single = x.single and y.single
@@ -100,14 +100,14 @@ class _Sweep:
             run_steps(map(stream, self.streamed_parts))
 
 
-def _read(divergence: "Divergence", X: Any, Y: Any, normalize: bool) -> tuple[Rows, Rows]:
+def _read(divergence: Divergence, X: Any, Y: Any, normalize: bool) -> tuple[Rows, Rows]:
     x = Rows(X, "X", normalize, divergence.needs_probabilities)
     y = x if Y is None or Y is X else Rows(Y, "Y", normalize, divergence.needs_probabilities)
     check_shapes(x.matrix.shape, y.matrix.shape)
     return x, y
 
 
-def _if_tiny(divergence: "Divergence", x: Rows, y: Rows, argument: Argument) -> Array | None:
+def _if_tiny(divergence: Divergence, x: Rows, y: Rows, argument: Argument) -> Array | None:
     """The whole matrix, where planning tiles would cost more than computing it."""
     if not 0 < x.count * y.count * x.width <= _TINY or x.sparse or y.sparse:
         return None
@@ -117,9 +117,7 @@ def _if_tiny(divergence: "Divergence", x: Rows, y: Rows, argument: Argument) -> 
         return divergence._pairs(first, second, x.single and y.single)
 
 
-def pairwise(
-    divergence: "Divergence", X: Any, Y: Any, argument: Argument, normalize: bool
-) -> Array:
+def pairwise(divergence: Divergence, X: Any, Y: Any, argument: Argument, normalize: bool) -> Array:
     x, y = _read(divergence, X, Y, normalize)
     if (whole := _if_tiny(divergence, x, y, argument)) is not None:
         return whole
@@ -139,7 +137,7 @@ def pairwise(
 
 
 def nearest(
-    divergence: "Divergence", X: Any, Y: Any, k: int, argument: Argument, normalize: bool
+    divergence: Divergence, X: Any, Y: Any, k: int, argument: Argument, normalize: bool
 ) -> tuple[Array, Array]:
     x, y = _read(divergence, X, Y, normalize)
     check_neighbours(k, y.count)

@@ -26,7 +26,7 @@ class _Entries(NamedTuple):
 
 
 class Overlaps(Tiles):
-    def __init__(self, divergence: "Divergence", problem: Problem) -> None:
+    def __init__(self, divergence: Divergence, problem: Problem) -> None:
         super().__init__(divergence, np.float64)
         self.tolerance = problem.tolerance
         self.formula = divergence._formula()

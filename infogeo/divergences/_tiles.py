@@ -44,7 +44,7 @@ class Tiles:
     #: The most terms in a tile. Ctrl-C is noticed between tiles.
     most_terms = 1 << 26
 
-    def __init__(self, divergence: "Divergence", dtype: type[np.floating[Any]]) -> None:
+    def __init__(self, divergence: Divergence, dtype: type[np.floating[Any]]) -> None:
         self.divergence, self.dtype = divergence, dtype
         self.single = dtype is np.float32
         self.core = core.single if self.single else core.double
@@ -82,7 +82,7 @@ class Tiles:
 class Direct(Tiles):
     """Every term of every entry: for divergences that do not factor, and for small problems."""
 
-    def __init__(self, divergence: "Divergence", problem: Problem) -> None:
+    def __init__(self, divergence: Divergence, problem: Problem) -> None:
         super().__init__(divergence, np.float32 if problem.single else np.float64)
 
     def prepare(self, rows: Any, argument: Argument) -> Side:

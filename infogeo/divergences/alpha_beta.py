@@ -7,13 +7,13 @@ rounding an exponent such as b - 2 would cost digits on entries far from 1.
 from dataclasses import replace
 from fractions import Fraction
 from math import inf
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from infogeo._checks import check_choice, real_parameter
 from infogeo.divergences._compiled import Flat
 from infogeo.divergences._kernel import KL, LOG_RATIO, Exact, Kernel
 
-Convention: TypeAlias = Literal["amari", "nmf"]
+type Convention = Literal["amari", "nmf"]
 
 # Beyond this, a power of p/q has an exponent that float64 cannot count exactly.
 LARGEST_INDEX = 1e12

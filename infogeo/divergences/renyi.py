@@ -159,6 +159,7 @@ class RenyiDivergence(Builtin):
                 return logs - shift if order else 0
             return order / (order - 1) * np.expm1(tilt - offset)
 
+        offset: Array | int
         if order < 8:
             shift, offset = self._reduce(arrays, axis, True, False) / self._factor, 0
         else:  # a large order would multiply the rounding error of the value

@@ -2,14 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from infogeo._blocks import over_blocks
-from infogeo._cached import cached_property
 from infogeo._checks import (
     SCALARS,
     Array,

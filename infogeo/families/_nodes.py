@@ -1,12 +1,12 @@
 """Points and weights on which some distributions may be integrated as if they were finite."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families.categorical import Categorical
 from infogeo.families.domains import Domain, Interval

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from scipy import sparse
 
 from infogeo._blocks import column_extremes, over_blocks
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._iteration import Options, Run, Step, iterate
 from infogeo._matrices import cholesky

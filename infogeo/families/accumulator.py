@@ -1,7 +1,7 @@
 """The mergeable summary of data behind every fit: add a weighted block, merge, finish."""
 
 import math
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from infogeo.families.distribution import Distribution
     from infogeo.families.family import Family
 
-Member = TypeVar("Member", bound="Distribution")
 
 _BLOCK = 1 << 19  # numbers in a block of rows: enough to dwarf its summary, which may be a matrix
 _FEWEST_ROWS = 256
@@ -94,7 +93,7 @@ def refuse_runaway(valid: Array, kind: str, reason: str) -> None:
         )
 
 
-class Accumulator(Generic[Member]):
+class Accumulator[Member: "Distribution"]:
     """What an exponential family needs to know of some weighted data, in constant memory.
 
     It holds means, and spreads about those means, so that nothing cancels far from the origin.

@@ -1,11 +1,11 @@
 """The Bhattacharyya arc: the normalised geometric means of two distributions."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from infogeo._arithmetic import dot, minus, times
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families import _nodes
 from infogeo.families.closed_form import ClosedForm
@@ -54,7 +54,7 @@ def find_exponent(p: Any, q: Any, target: Array) -> tuple[Array, Array, int]:
 class _Shared(Domain):
     requirement = "have a positive, finite density under both ends of the arc"
 
-    def __init__(self, arc: "BhattacharyyaArc") -> None:
+    def __init__(self, arc: BhattacharyyaArc) -> None:
         self.arc = arc
 
     def contains(self, x: Array) -> Array:

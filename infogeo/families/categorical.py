@@ -1,11 +1,11 @@
 """Draws from finitely many outcomes, of which outcome 0 is the reference for θ and η."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from infogeo._arithmetic import dot
-from infogeo._cached import cached_property
 from infogeo._checks import Array, common_shape
 from infogeo._variants import core
 from infogeo.divergences._compiled import log_ratio

@@ -1,12 +1,12 @@
 """Families whose mathematics is written in their usual parameters, and their manifolds."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
 from infogeo._arithmetic import dot
-from infogeo._cached import cached_property
 from infogeo._checks import Array, OutsideDomain
 from infogeo._matrices import solve_definite
 from infogeo.families.exponential import ExponentialFamily

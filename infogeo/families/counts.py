@@ -1,14 +1,13 @@
 """Families of counts. A probability or a rate of 0 is a member, with θ = -inf."""
 
 import math
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, gammaln, logit
 
 from infogeo._arithmetic import times
-from infogeo._cached import cached_property
 from infogeo._checks import Array, positive_number
 from infogeo._variants import core
 from infogeo.divergences.functions import kl_divergence

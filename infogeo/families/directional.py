@@ -1,10 +1,10 @@
 """Distributions of directions: von Mises-Fisher on a sphere, and von Mises on the circle."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._variants import core
 from infogeo.families._bessel import Cumulant, Radial

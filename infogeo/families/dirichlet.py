@@ -131,7 +131,9 @@ class Dirichlet(ClosedForm):
             return np.logaddexp(0, log_excess) / np.logaddexp(0, log_raise - np.array(eta))
 
         bracket = log_deficit - 40, 40 - eta.sum(axis=0)
-        found = find_root(lambda *a: weights(*a).sum(axis=0) - 1, bracket, args=(log_deficit, *eta))
+        found: Any = find_root(
+            lambda *a: weights(*a).sum(axis=0) - 1, bracket, args=(log_deficit, *eta)
+        )
         raised = np.logaddexp(log_deficit, found.x)[..., None]
         chosen = np.eye(self.dim, dtype=bool).reshape(self.dim, *[1] * found.x.ndim, self.dim)
         logs = np.logaddexp(self._expectation(), np.where(chosen, raised, -np.inf))

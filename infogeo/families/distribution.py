@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +28,6 @@ from infogeo.families.domains import Domain
 from infogeo.families.family import Family
 
 Shape = tuple[int, ...]
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 _PAIRS = 1 << 20  # numbers in a slab of pairs, roughly
 _LARGEST_POWER = 1e12
@@ -36,7 +35,7 @@ _DRAWS = 1 << 15  # numbers in a block of samples
 _MOST_DRAWS = 10**14
 
 
-def in_core(method: Method) -> Method:
+def in_core[Method: Callable[..., Any]](method: Method) -> Method:
     """Marks a `_logpdf` or `_summarise` that takes x of any type, and so needs no copy of it.
 
     Such a `_logpdf` only hands x to a kernel, which may be asked to check it too.

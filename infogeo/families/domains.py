@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo import _matrices
 from infogeo._arithmetic import throughout
-from infogeo._cached import cached_property
 from infogeo._checks import Array, Limits, as_real, refuse_unless
 from infogeo._ranges import are_within
 from infogeo._variants import core

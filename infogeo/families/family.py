@@ -1,13 +1,13 @@
 """A family as an object: a kind of distribution, with its fixed structure."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array, Result, as_real, batch_shape, gives_single, refuse_unless
 from infogeo._labels import match_labels
 from infogeo.families import bayes
@@ -17,8 +17,6 @@ from infogeo.manifolds.base import BregmanManifold
 
 if TYPE_CHECKING:
     from infogeo.families.distribution import Distribution
-
-Member = TypeVar("Member", bound="Distribution")
 
 
 def _same(first: Any, second: Any) -> bool:
@@ -31,11 +29,11 @@ def _admits(first: Any, second: Any) -> bool:
     if isinstance(first, Family):
         return isinstance(second, Family) and first._admits(second)
     if isinstance(first, tuple) and isinstance(second, tuple):
-        return len(first) == len(second) and all(map(_admits, first, second))
+        return len(first) == len(second) and all(map(_admits, first, second, strict=True))
     return _same(first, second)
 
 
-class Family(Generic[Member]):
+class Family[Member: "Distribution"]:
     """All the members of one kind with the same fixed structure.
 
     `Gamma.family` and `p.family` are such objects. Call one to fix structure:

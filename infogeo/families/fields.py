@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from infogeo._checks import Array, count, real_parameter
 from infogeo.families.domains import Domain, Interval
-
-T = TypeVar("T")
 
 
 class _Field:
@@ -32,7 +30,7 @@ class Parameter(_Field):
     def domain(self, member: Any) -> Domain:
         return self._domain(member) if callable(self._domain) else self._domain
 
-    def bound(self, blank: Any, more_axes: int = 0) -> "Parameter":
+    def bound(self, blank: Any, more_axes: int = 0) -> Parameter:
         """The same parameter, as one of a product of which `blank`'s family is a factor."""
         return Parameter(self.domain(blank), self.axes + more_axes)
 
@@ -40,7 +38,7 @@ class Parameter(_Field):
         return self if member is None else member._value(self.name)  # type: ignore[return-value]
 
 
-class Fixed(_Field, Generic[T]):
+class Fixed[T](_Field):
     """Structure that all members share. ``read(value, name)`` checks and converts it.
 
     `letters` names its axes, for the check of pandas' labels: "o" is that of the parameters.

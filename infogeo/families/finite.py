@@ -1,12 +1,12 @@
 """The exponential family on a finite set, with a user's features."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from infogeo import _matrices
 from infogeo._arithmetic import dot
-from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real
 from infogeo._variants import core
 from infogeo.families._tilting import Tilting

@@ -1,11 +1,11 @@
 """Independent products of different families, side by side."""
 
 import math
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array, broadcast_batches
 from infogeo._labels import match_labels
 from infogeo.families._factors import check_members, chosen, coupled, points_of, read_factor
@@ -26,7 +26,7 @@ def _read_factors(given: Any, name: str) -> tuple[Family[Any], ...]:
 class _Columns(Domain):
     """Rows whose stretches of columns lie in the domains of some factors."""
 
-    def __init__(self, product: "Independent", which: str) -> None:
+    def __init__(self, product: Independent, which: str) -> None:
         self.product, self.domains = product, [getattr(f, which) for f in product._factors]
         self.requirement = "have columns that, in turn, " + "; ".join(
             d.requirement for d in self.domains

@@ -1,11 +1,11 @@
 """Mixtures of fixed components, whose potential is the negative entropy."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from infogeo._arithmetic import dot
-from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, count
 from infogeo._labels import match_labels
 from infogeo.families import _nodes

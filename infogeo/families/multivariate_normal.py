@@ -1,12 +1,12 @@
 """The normal with a full covariance matrix."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from infogeo import _matrices
 from infogeo._arithmetic import throughout
-from infogeo._cached import cached_property
 from infogeo._checks import Array, is_all
 from infogeo._matrices import pack, symmetrized, unpack
 from infogeo._variants import core

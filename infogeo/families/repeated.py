@@ -1,11 +1,11 @@
 """Independent products of one family many times over."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._labels import only
 from infogeo._variants import core

@@ -1,11 +1,11 @@
 """A family that is another one in different variables, and so has its geometry."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families.distribution import Shape
 from infogeo.families.exponential import ExponentialFamily

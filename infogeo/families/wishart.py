@@ -1,13 +1,13 @@
 """The Wishart family."""
 
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from infogeo import _matrices
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._matrices import cholesky, log_det, pack, symmetrized, unpack
 from infogeo._variants import core

@@ -4,6 +4,7 @@ The least energy of N links, times N, is the squared distance plus a series in 1
 halved, each chain is relaxed, and the series is extrapolated until two estimates agree.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from scipy.integrate import tanhsinh
 from scipy.interpolate import BSpline
 
 from infogeo._arithmetic import dot
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.fisher_rao._charts import coordinates
 from infogeo.fisher_rao._paths import Paths, over

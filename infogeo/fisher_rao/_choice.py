@@ -55,7 +55,7 @@ class _Borrowed(Paths):
 class _Product(Paths):
     def __init__(self, p: Any, q: Any) -> None:
         super().__init__(p, q)
-        self.factors = list(map(paths_between, p._factors, q._factors))
+        self.factors = list(map(paths_between, p._factors, q._factors, strict=True))
 
     def lengths(self) -> Array:
         return np.hypot.reduce([factor.lengths() for factor in self.factors])

@@ -1,7 +1,6 @@
 """The mixed derivatives of a divergence, which are its metric and its connections."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from infogeo._checks import (
     as_real,
 )
 
-Divergence: TypeAlias = Callable[[Array, Array], Array]
+type Divergence = Callable[[Array, Array], Array]
 
 # A first derivative, to sixth order.
 _OFFSETS = np.array([-3, -2, -1, 1, 2, 3])

@@ -3,13 +3,13 @@
 The lift of the far end is free up to a skew matrix. The path is that of the shortest lift.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from infogeo import _matrices
 from infogeo._arithmetic import dot
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.families.exponential import joined
 from infogeo.fisher_rao._paths import Paths

@@ -1,11 +1,11 @@
 """Shortest paths between two batches of members, pair by pair, where they have closed forms."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo.divergences._compiled import log_ratio
 from infogeo.divergences.functions import squared_hellinger

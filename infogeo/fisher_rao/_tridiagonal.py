@@ -23,5 +23,5 @@ def solve_tridiagonal(below: Array, diagonal: Array, above: Array, right: Array)
     band[:, :, columns, rows] = diagonal
     band[:, 1:, columns, rows - size] = above
     width, band = 2 * size - 1, band.reshape(-1, 6 * size - 2).T
-    *_, found, singular = dgbsv(width, width, band, right.ravel(), overwrite_ab=True)
+    *_, found, singular = dgbsv(width, width, band, right.reshape(-1, 1), overwrite_ab=True)
     return np.full(right.shape, np.nan) if singular else found.reshape(right.shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ from infogeo.families.family import as_family
 from infogeo.fisher_rao._charts import dimension, members_at
 from infogeo.fisher_rao._eguchi import Divergence, derivatives, lenient
 
-Field: TypeAlias = Callable[[Array], Array]  # a function of rows
+type Field = Callable[[Array], Array]  # a function of rows
 
 _MOST_EVALUATIONS = 5000
 
@@ -211,7 +211,7 @@ class Geometry:
         """
 
         def lengths(x: Array, y: Array) -> Array:
-            v = np.array(list(map(self.from_metric(self._metric)._aim, x, y)))
+            v = np.array(list(map(self.from_metric(self._metric)._aim, x, y, strict=True)))
             return np.sqrt(np.einsum("ni,nij,nj->n", v, self._metric(x), v))
 
         return self._at(lengths, x=x, y=y)

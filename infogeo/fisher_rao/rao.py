@@ -169,7 +169,7 @@ def _followed(p: Any, v: Array) -> Any:
     if isinstance(p, Repeated):
         return p._of(_followed(p._copies, p._by_copy(v)))
     if isinstance(p, Independent):
-        return p._of(list(map(_followed, p._factors, p._coordinates(v))))
+        return p._of(list(map(_followed, p._factors, p._coordinates(v), strict=True)))
     if isinstance(p, MultivariateNormal):
         shape = np.broadcast_shapes(p.batch_shape, v.shape[:-1])
         rows = np.broadcast_to(v, shape + v.shape[-1:]).reshape(-1, v.shape[-1])

@@ -1,12 +1,12 @@
 """A model as the flat arrays that the core reads."""
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 
 MOST = 1 << 28  # states of all the variables, or entries of all the messages

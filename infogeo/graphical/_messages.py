@@ -5,12 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._threads import run_on_threads, thread_count
 from infogeo._variants import core
@@ -76,14 +76,14 @@ class Logs:
         return np.exp(self.beliefs)
 
     @property
-    def as_logs(self) -> "Logs":
+    def as_logs(self) -> Logs:
         return self
 
 
 class Odds:
     """Parallel sum-product, where a model's `_blocks` allow it."""
 
-    def __init__(self, model: Model, unary: Array, start: "Odds | None") -> None:
+    def __init__(self, model: Model, unary: Array, start: Odds | None) -> None:
         assert model._blocks
         self.model, self.blocks, self.unary, self.rule = model, model._blocks, unary, "SUM"
         self.messages: Array = start.messages.copy() if start else np.ones(len(self.blocks.scope))

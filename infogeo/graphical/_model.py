@@ -4,7 +4,7 @@ import difflib
 import functools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +15,7 @@ from infogeo.graphical._blocks import Blocks
 from infogeo.graphical._layout import Layout
 
 #: For each observed variable a state, or a likelihood for each state. A list of them is a batch.
-Evidence: TypeAlias = Mapping[Any, Any] | Sequence[Mapping[Any, Any]] | None
-Solver = TypeVar("Solver", bound=Callable[..., Any])
+type Evidence = Mapping[Any, Any] | Sequence[Mapping[Any, Any]] | None
 
 
 def _is_integer(value: Any) -> bool:
@@ -41,7 +40,7 @@ def as_matrix(given: Any, name: str) -> Any:
 class ByVariable(Mapping[Any, Any]):
     """A value for each variable, by its name or its index."""
 
-    def __init__(self, model: "Model", value: Callable[[int], Any]) -> None:
+    def __init__(self, model: Model, value: Callable[[int], Any]) -> None:
         self._model, self._value = model, value
 
     def __getitem__(self, variable: Any) -> Any:
@@ -157,7 +156,7 @@ def check_model(model: Any) -> None:
         raise ValueError("The model has no variables.")
 
 
-def over_evidence(solver: Solver) -> Solver:
+def over_evidence[Solver: Callable[..., Any]](solver: Solver) -> Solver:
     """Give a list of results for a list of evidence."""
 
     @functools.wraps(solver)

@@ -4,13 +4,12 @@ import itertools
 import os
 import re
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
 from infogeo._checks import Array
 
-File: TypeAlias = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 
 MOST_AXES = 60  # of a table; NumPy allows 64
 _NUMBER = re.compile(r"(\+?(\d+(\.\d*)?|\.\d+)|-0+(\.0*)?)([eE][+-]?\d+)?", re.ASCII)

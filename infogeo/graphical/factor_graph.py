@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, check_non_negative, count, entry, first_true
 from infogeo._labels import check_states
 from infogeo.graphical._blocks import Tables

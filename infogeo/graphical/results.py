@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._iteration import Report
 from infogeo.graphical._layout import flatten

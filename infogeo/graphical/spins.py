@@ -3,13 +3,13 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, count, entry, first_true
 from infogeo._labels import match_labels
 from infogeo.graphical._blocks import MOST_HEARD, MOST_SPREAD, Cliques

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from infogeo import families
 from infogeo._arithmetic import dot
 from infogeo._blocks import add, over_blocks
-from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, gives_single
 from infogeo._foreign import is_lazy
 from infogeo._labels import UNLABELLED, Labels, match_labels, only
@@ -102,7 +101,7 @@ class Data:
         self._kept: dict[tuple[int, int], Statistics] = {}
 
     @classmethod
-    def to_fit(cls, X: ArrayLike, family: Any, sample_weight: ArrayLike | None) -> "Data":
+    def to_fit(cls, X: ArrayLike, family: Any, sample_weight: ArrayLike | None) -> Data:
         labels = match_labels(f"{_letters(X)},n", X=X, sample_weight=sample_weight)
         rows = _read_rows(X, sample_weight)
         has_missing, x = False, rows.x
@@ -116,7 +115,7 @@ class Data:
         return data
 
     @classmethod
-    def to_score(cls, X: ArrayLike, members: Any, sample_weight: ArrayLike | None = None) -> "Data":
+    def to_score(cls, X: ArrayLike, members: Any, sample_weight: ArrayLike | None = None) -> Data:
         given = {"X": X, "sample_weight": sample_weight, "the fit": members}
         match_labels(f"{_letters(X)},n,o", **given)
         rows = _read_rows(X, sample_weight, may_be_empty=True)
@@ -143,7 +142,7 @@ class Data:
 
         self._gather(in_part, add)
 
-    def _gather(self, work: Callable[["Data"], Any], merge: Callable[[list[Any]], Any]) -> Any:
+    def _gather(self, work: Callable[[Data], Any], merge: Callable[[list[Any]], Any]) -> Any:
         if not isinstance(self.source, LazyRows):
             return work(self)
         bare = copy.copy(self)
@@ -157,7 +156,7 @@ class Data:
         return self.source.gather(in_part, merge)
 
     def over_blocks(
-        self, work: Callable[["Data", slice], Any], rows: int, merge: Callable[..., Any] = add
+        self, work: Callable[[Data, slice], Any], rows: int, merge: Callable[..., Any] = add
     ) -> Any:
         """Merge what ``work(data in memory, block of its rows)`` makes of all the blocks."""
         if self.kind:
@@ -169,7 +168,7 @@ class Data:
     def rows(self, block: slice) -> Array:
         return np.ascontiguousarray(self.x[block], np.float64)
 
-    def sample(self, size: int, rng: np.random.Generator) -> "Data":
+    def sample(self, size: int, rng: np.random.Generator) -> Data:
         """Complete, distinct rows, for starts and scales."""
         x, weights = sample_rows(self.source, size, rng)
         x = self._filled(np.asarray(x, np.float64), rng)

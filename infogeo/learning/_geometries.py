@@ -6,13 +6,12 @@ For a reference r amid the rows, D(x, c) = D(x, r) + D(r, c) - (x - r)·slope(c)
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from infogeo._arithmetic import minus
-from infogeo._cached import cached_property
 from infogeo._checks import Argument, Array, as_real, check_non_negative
 from infogeo._variants import core
 from infogeo.divergences._compiled import Flat, log_ratio

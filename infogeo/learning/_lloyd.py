@@ -1,13 +1,13 @@
 """Lloyd's step: assign each row to its nearest centre, and move each centre to their mean."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from infogeo._arithmetic import dot
 from infogeo._blocks import add, over_blocks
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._iteration import Step
 from infogeo._variants import core

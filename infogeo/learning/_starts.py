@@ -72,7 +72,7 @@ def starts(
     seen: set[tuple[int, ...]] = set()
     for attempt in range(attempts if count > 1 else 1):
         labels = _labels(sample, whole, count, attempt, rng)
-        if (sizes := tuple(np.sort(np.bincount(labels)))) in seen:
+        if (sizes := tuple(sorted(np.bincount(labels).tolist()))) in seen:
             if len(seen) == 1:  # two starts that agree, in different units, leave little to find
                 break
             continue

@@ -27,7 +27,7 @@ class Model(NamedTuple):
     components: Any
     collapsed: Array
 
-    def without(self, dropped: Array) -> "Model":
+    def without(self, dropped: Array) -> Model:
         kept = self.weights[~dropped]
         return Model(kept / kept.sum(), self.components[~dropped], self.collapsed[~dropped])
 

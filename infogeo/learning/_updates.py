@@ -1,6 +1,7 @@
 """The updates of NMF. Each lowers the objective, or a bound that touches it."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from scipy import sparse
 
 from infogeo._blas import one_blas_thread
 from infogeo._blocks import over_blocks
-from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real
 from infogeo._variants import core
 from infogeo.divergences._rows import as_dense

@@ -110,7 +110,7 @@ class Clustering(Report):
             geometry.check()
         return lloyd.labels
 
-    def _bare(self) -> "Clustering":
+    def _bare(self) -> Clustering:
         """All that workers need."""
         return replace(self, labels=np.zeros(0, np.int64))
 

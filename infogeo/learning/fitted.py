@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._arithmetic import dot
-from infogeo._cached import cached_property
 from infogeo._checks import Array, as_real, count, generator
 from infogeo._foreign import is_lazy
 from infogeo._labels import match_columns, match_labels

@@ -1,6 +1,6 @@
 """A dually flat manifold: all its geometry, from a convex potential and its conjugate."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,8 @@ from infogeo.manifolds._arguments import compute, confirm
 from infogeo.manifolds.numerical import Conjugate, Function, Given
 from infogeo.manifolds.potential import DirectSum, Potential
 
-Coordinates: TypeAlias = Literal["natural", "expectation"]
-Flat: TypeAlias = Literal["natural", "expectation", "e", "m"]
+type Coordinates = Literal["natural", "expectation"]
+type Flat = Literal["natural", "expectation", "e", "m"]
 
 _OTHER: dict[Coordinates, Coordinates] = {"natural": "expectation", "expectation": "natural"}
 
@@ -64,7 +64,7 @@ class BregmanManifold:
         domain: Function | None = None,
         start: ArrayLike | None = None,
         e_flat: Coordinates = "natural",
-    ) -> "BregmanManifold":
+    ) -> BregmanManifold:
         """The manifold of a strictly convex NumPy function. Its conjugate is found numerically.
 
         Parameters
@@ -97,7 +97,7 @@ class BregmanManifold:
         return BregmanManifold(primal, Conjugate(primal), e_flat)
 
     @property
-    def dual(self) -> "BregmanManifold":
+    def dual(self) -> BregmanManifold:
         """The same space, whose natural coordinates are this one's expectation coordinates."""
         return BregmanManifold(self.conjugate, self.primal, self.e_flat and _OTHER[self.e_flat])
 

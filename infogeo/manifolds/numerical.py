@@ -1,7 +1,7 @@
 """A user's potential, with whatever the user has left out done numerically."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from infogeo._legendre import Expansion, match_gradient
 from infogeo._matrices import solve_definite
 from infogeo.manifolds.potential import EPS, Potential
 
-Function: TypeAlias = Callable[[Array], Array]
+type Function = Callable[[Array], Array]
 
 _BATCH = 1 << 20  # numbers in the largest temporary, roughly
 _GRADIENT_ERROR = 1e-9  # of differences, relative to the gradient

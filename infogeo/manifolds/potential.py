@@ -78,11 +78,11 @@ class Potential(ABC):
 
     # The next two go by way of the gradient. Override them where that loses digits.
 
-    def dual_geodesic(self, conjugate: "Potential", x: Array, y: Array, t: Array) -> Array:
+    def dual_geodesic(self, conjugate: Potential, x: Array, y: Array, t: Array) -> Array:
         """The point whose gradient is a fraction t, from 0 to 1, of the way from x's to y's."""
         return conjugate.gradient(between(self.gradient(x), self.gradient(y), t))
 
-    def dual_transport(self, conjugate: "Potential", x: Array, y: Array, v: Array) -> Array:
+    def dual_transport(self, conjugate: Potential, x: Array, y: Array, v: Array) -> Array:
         """The vector at y that moves the gradient as v does at x."""
         return conjugate.hessian_times(self.gradient(y), self.hessian_times(x, v))
 

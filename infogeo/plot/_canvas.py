@@ -47,7 +47,7 @@ class Canvas(Artist):
         ax.set_axis_off()
 
     @classmethod
-    def on(cls, ax: Axes | None, given: Any, name: str) -> "Canvas":
+    def on(cls, ax: Axes | None, given: Any, name: str) -> Canvas:
         """That of the Axes, or else a new one for these points."""
         ax = current(ax)
         for artist in reversed(ax.artists):

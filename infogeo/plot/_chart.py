@@ -1,6 +1,6 @@
 """A two-dimensional space, and the coordinates in which it is drawn. It knows no matplotlib."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from infogeo.manifolds._domain import inside
 from infogeo.manifolds.potential import Copies, DirectSum, Potential
 from infogeo.projections._space import Points, Side
 
-Coordinates: TypeAlias = Literal["natural", "expectation", "usual", "triangle"]
+type Coordinates = Literal["natural", "expectation", "usual", "triangle"]
 
 #: Where outcomes 0, 1 and 2 are certain.
 CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(0.75)]])
@@ -87,7 +87,7 @@ class Chart:
         self.is_simplex = isinstance(self.blank, Categorical | Multinomial)
 
     @classmethod
-    def suiting(cls, given: Any, name: str) -> "Chart":
+    def suiting(cls, given: Any, name: str) -> Chart:
         if not are_members(given) and np.shape(given)[-1:] != (3,):
             raise ValueError(
                 f"{name} has shape {np.shape(given)}, but must be probabilities of 3 outcomes, or "

@@ -83,7 +83,7 @@ def _in_plane(ax: Axes, model: FittedMixture, rows: Array, weights: Array, style
         mean = np.average(rows, axis=0, weights=shares)
         reach = 5 * np.sqrt(np.average((rows - mean) ** 2, axis=0, weights=shares)) + whole
         low = np.where(whole, np.maximum(mean - reach, 0), mean - reach)
-        xs, ys = map(_spaced, low, mean + reach, (200, 200), whole)
+        xs, ys = map(_spaced, low, mean + reach, (200, 200), whole, strict=True)
         grid = np.stack(np.meshgrid(xs, ys), axis=-1)
         density = _density(model.components[[i]], grid.reshape(-1, 2))[:, 0]
         ordered = np.sort(density[density < np.inf])[::-1]

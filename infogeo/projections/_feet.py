@@ -25,7 +25,7 @@ class Foot(NamedTuple):
     report: dict[str, Any]
     parameters: Array | None = None
 
-    def where(self, chosen: Array, other: "Foot") -> "Foot":
+    def where(self, chosen: Array, other: Foot) -> Foot:
         """This foot where chosen, and the other elsewhere."""
         return Foot(
             np.where(chosen[..., None], self.x, other.x),

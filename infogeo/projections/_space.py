@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
-from infogeo._cached import cached_property
 from infogeo._checks import (
     Argument,
     Array,
@@ -31,7 +31,7 @@ from infogeo.manifolds.base import BregmanManifold
 from infogeo.manifolds.potential import TINY, Potential
 
 #: How a set or a model says what its numbers are. Masses are for the alpha-projection.
-Coordinates: TypeAlias = Literal["natural", "expectation", "e", "m", "masses"]
+type Coordinates = Literal["natural", "expectation", "e", "m", "masses"]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Points:
         self.theta = np.asarray(array, np.float64)
         refuse_unless(manifold.contains(self.theta), array, name, manifold.primal.requirement)
 
-    def alike(self, given: Any, name: str, is_paired: bool = False) -> "Points":
+    def alike(self, given: Any, name: str, is_paired: bool = False) -> Points:
         if self.members is not None:
             self.members._check_family(given, name)
         other = Points(given, self.manifold if self.members is None else None, name)

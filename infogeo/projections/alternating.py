@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from infogeo.projections._space import Points
 from infogeo.projections.bregman import check_sets, find_foot
 from infogeo.projections.sets import Set
 
-Pair: TypeAlias = tuple[Array, Array]
+type Pair = tuple[Array, Array]
 
 
 @dataclass(frozen=True)

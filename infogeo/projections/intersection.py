@@ -1,12 +1,12 @@
 """Intersections of convex sets, by Dykstra's algorithm in its Bregman form."""
 
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 
 from infogeo._arithmetic import dot, minus
-from infogeo._cached import cached_property
 from infogeo._checks import Array
 from infogeo._descent import descend
 from infogeo._iteration import ARRAYS, Options, Step, iterate

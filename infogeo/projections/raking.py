@@ -31,7 +31,7 @@ def _read_margin(key: Any, given: ArrayLike, shape: tuple[int, ...]) -> Array:
     name = f"margins[{key!r}]"
     try:
         axes = normalize_axis_tuple(key, len(shape))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ValueError(
             f"margins has the key {key!r}, but needs distinct axes from 0 to {len(shape) - 1}."
         ) from None

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import ArrayLike
 from scipy.linalg import qr
 
 from infogeo._arithmetic import dot
-from infogeo._cached import cached_property
 from infogeo._checks import (
     Array,
     as_real,

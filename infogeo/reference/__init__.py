@@ -6,13 +6,13 @@ alpha and beta, at the ends of the range and at infinite x. Nothing falls back o
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
-Axis: TypeAlias = int | tuple[int, ...] | None
+type Array = NDArray[Any]
+type Axis = int | tuple[int, ...] | None
 
 _quiet = np.errstate(all="ignore")
 
@@ -46,12 +46,12 @@ def _sum(
     """Sum the terms, given their limits at (0, 1) and (1, 0). Only zeros cost extra passes."""
     p, q = _pair(p, q, axis, normalize)
     terms = term(p, q)
-    total = np.sum(terms, axis, keepdims=keepdims)
+    total = np.add.reduce(terms, axis, keepdims=keepdims)
     if not np.isnan(total).any():
         return total
     terms = np.where(p == 0, at_zero_p * q**degree, terms)
     terms = np.where(q == 0, at_zero_q * p**degree, terms)
-    return np.sum(np.where(p == q, 0, terms), axis, keepdims=keepdims)
+    return np.add.reduce(np.where(p == q, 0, terms), axis, keepdims=keepdims)
 
 
 def _log(temporary: Any) -> Any:
@@ -154,9 +154,9 @@ def renyi_divergence(
     if order == 1:
         return kl_divergence(p, q, axis, keepdims=keepdims)
     if order == np.inf:
-        return np.log(np.max(np.where(p > 0, p / q, 0), axis, keepdims=keepdims))
+        return np.log(np.maximum.reduce(np.where(p > 0, p / q, 0), axis, keepdims=keepdims))
     terms = np.where(p > 0, p * (p / q) ** (order - 1), 0)
-    return np.log(np.sum(terms, axis, keepdims=keepdims)) / (order - 1)
+    return np.log(np.add.reduce(terms, axis, keepdims=keepdims)) / (order - 1)
 
 
 @_quiet
@@ -170,7 +170,7 @@ def bhattacharyya_divergence(
 ) -> Any:
     """The textbook `infogeo.bhattacharyya_divergence`."""
     p, q = _pair(p, q, axis, normalize)
-    return -np.log(np.sum(np.sqrt(p * q), axis, keepdims=keepdims))
+    return -np.log(np.add.reduce(np.sqrt(p * q), axis, keepdims=keepdims))
 
 
 def f_divergence(

@@ -4,7 +4,7 @@ They cancel at large counts and shapes, and for nearby members.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import (
@@ -20,7 +20,7 @@ from scipy.special import (
     zeta,
 )
 
-Array: TypeAlias = Any
+type Array = Any
 
 
 def normal_logpdf(x: Array, mean: Array, variance: Array) -> Array:
