@@ -24,7 +24,9 @@ def public_names() -> dict[str, dict[str, Any]]:
 
 def exports(module: Any) -> dict[str, Any]:
     own = [n for n, x in vars(module).items() if getattr(x, "__module__", "") == module.__name__]
-    names = getattr(module, "__all__", [name for name in own if not name.startswith("_")])
+    names = getattr(
+        module, "__all__", [n for n in own if n[0] != "_" and callable(vars(module)[n])]
+    )
     return {name: getattr(module, name) for name in sorted(names)}
 
 
