@@ -40,13 +40,13 @@ def over_blocks(
     return merge(results)
 
 
+def widest(ranges: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    return np.min([low for low, _ in ranges], 0), np.max([high for _, high in ranges], 0)
+
+
 def column_extremes(rows: Array) -> tuple[Array, Array]:
     """The least and the greatest of each column. They are not finite if any entry is not."""
-
-    def merge(parts: list[Any]) -> Any:
-        return np.min([low for low, _ in parts], 0), np.max([high for _, high in parts], 0)
-
     size = (1 << 19) // max(rows.shape[1], 1) + 16
     return over_blocks(
-        lambda part: core.batches.column_extremes(rows[part]), len(rows), size, merge
+        lambda part: core.batches.column_extremes(rows[part]), len(rows), size, widest
     )

@@ -154,13 +154,25 @@ def test_columns_that_are_constant_or_offset(form):
         maximum_entropy(form(DIE[:, None] * 1e160), 4e160)
 
 
-@pytest.mark.parametrize("columns", [1, 2, 3, 4, 7, 15, 16, 17])
+@pytest.mark.parametrize("columns", [1, 2, 3, 4, 7, 15, 16, 17, 24, 31])
 def test_known_multipliers_of_narrow_and_wide_features(columns, rng, instruction_set):
     features, multipliers = rng.random((3001, columns)), rng.normal(size=columns)
     targets = special.softmax(features @ multipliers) @ features
     assert_allclose(maximum_entropy(features, targets).multipliers, multipliers, atol=1e-8)
-    for row in 5, 3000:
-        features[row, -1], kept = np.nan, features[row, -1]
-        with pytest.raises(ValueError, match=rf"features\[{row}, {columns - 1}\] is nan"):
+    for row, bad in (4, np.nan), (5, np.inf), (6, -np.inf), (7, np.nan), (3000, np.nan):
+        features[row, -1], kept = bad, features[row, -1]
+        with pytest.raises(ValueError, match=rf"features\[{row}, {columns - 1}\] is {bad}"):
             maximum_entropy(features, targets)
         features[row, -1] = kept
+
+
+@pytest.mark.parametrize("correlation", [0, 0.02, 0.999])
+@pytest.mark.parametrize("prior", ["uniform", "uneven", "not in the sample"])
+def test_known_multipliers_where_a_sample_gives_the_curvature(correlation, prior, rng):
+    features, multipliers = rng.normal(size=(80_000, 20)), rng.normal(0, 0.2, 20)
+    features[:, 1] = correlation * features[:, 0] + np.sqrt(1 - correlation**2) * features[:, 1]
+    weights = rng.exponential(size=80_000) if prior == "uneven" else np.ones(80_000)
+    weights[::4] *= 1e-320 if prior == "not in the sample" else 1
+    targets = special.softmax(features @ multipliers + np.log(weights)) @ features
+    found = maximum_entropy(features, targets, prior=weights)
+    assert_allclose(found.multipliers, multipliers, atol=1e-7)

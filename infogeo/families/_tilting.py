@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from scipy import sparse
 
-from infogeo._blocks import column_extremes, over_blocks
+from infogeo._blocks import add, over_blocks, widest
 from infogeo._checks import Array
 from infogeo._iteration import Options, Run, Step, iterate
 from infogeo._matrices import cholesky
@@ -81,17 +81,32 @@ class Tilting:
         )
 
     @cached_property
+    def _first_pass(self) -> tuple[Tilted, tuple[Array, Array]]:
+        """The base, and the extremes of each block, which are found while it is in the cache."""
+        found: list[tuple[Array, Array]] = []
+
+        def visit(rows: Any) -> None:
+            if self.is_sparse:
+                found.append((rows.min(0).toarray().ravel(), rows.max(0).toarray().ravel()))
+            else:
+                found.append(core.batches.column_extremes(rows))
+
+        return self.at(np.zeros(self.dim), visit), widest(found)
+
+    @property
+    def untilted(self) -> Tilted:
+        return self._first_pass[0]
+
+    @property
     def extremes(self) -> tuple[Array, Array]:
         """The least and the greatest value of each feature."""
-        if not self.is_sparse:
-            return column_extremes(self.features)
-        low, high = self.features.min(axis=0), self.features.max(axis=0)
-        return low.toarray().ravel(), high.toarray().ravel()
+        return self._first_pass[1]
 
-    def at(self, theta: Array) -> Tilted:
+    def at(self, theta: Array, visit: Callable[[Any], None] = lambda _: None) -> Tilted:
         logs = np.empty(self.outcomes)
 
         def work(rows: Any, block: slice) -> tuple[float, Array]:
+            visit(rows)
             if not self.is_sparse:
                 return core.batches.tilted_sums(rows, theta, self.log_base[block], logs[block])
             own = np.add(rows @ theta, self.log_base[block], out=logs[block])
@@ -108,32 +123,52 @@ class Tilting:
 
         return Tilted(theta, logs, *self._map(work, merge))
 
+    def _deviations(self, point: Tilted, rows: Array, logs: Array) -> tuple[Array, Array]:
+        """Each row less the mean, as a column, times the root of its mass. And those roots."""
+        roots = np.exp((logs - point.level) / 2)
+        order: Any = "C" if self.dim < 16 else "F"  # NumPy is slow on short runs
+        scaled = np.subtract(rows.T, point.mean[:, None], order=order)
+        scaled *= roots
+        return scaled, roots
+
     def covariance(self, point: Tilted) -> Array:
         def work(rows: Any, block: slice) -> Array:
-            roots = np.exp((point.logs[block] - point.level) / 2)
             if self.is_sparse:
-                scaled = sparse.diags_array(roots) @ rows
+                scaled = sparse.diags_array(np.exp((point.logs[block] - point.level) / 2)) @ rows
                 return (scaled.T @ scaled).toarray()
-            order: Any = "C" if self.dim < 16 else "F"  # NumPy is slow on short runs
-            scaled = np.subtract(rows.T, point.mean[:, None], order=order)
-            scaled *= roots
+            scaled, _ = self._deviations(point, rows, point.logs[block])
             return scaled @ scaled.T
 
         second = self._map(work, sum, _BLOCK if self.is_sparse else _CACHED)
         return second - np.outer(point.mean, point.mean) if self.is_sparse else second
 
-    def first_covariance(self, start: Tilted) -> Array:
+    @np.errstate(all="ignore")  # the sample may have no mass
+    def first_covariance(self) -> Array:
         """That of every so many rows, if they can stand for all: no feature may be rare."""
-        every = self.outcomes // (_SAMPLE * self.dim)
+        start, every = self.untilted, self.outcomes // (_SAMPLE * self.dim)
+
+        def work(rows: Array, block: slice) -> tuple[Array, ...]:
+            skip = -block.start % every
+            scaled, roots = self._deviations(
+                start, rows[skip::every], start.logs[block][skip::every]
+            )
+            return scaled @ scaled.T, scaled @ roots, roots @ roots
+
         if every > 2 and not self.is_sparse:
-            sample = Tilting(self.features[::every], self.log_base[::every])
-            point = sample.at(start.theta)
-            rough, (low, high) = sample.covariance(point), self.extremes
+            second, drift, mass = self._map(work, add, every * _CACHED)
+            rough, count, (low, high) = second / mass, self.outcomes / every, self.extremes
             own = np.diagonal(cholesky(rough)) ** 2
-            alike = (point.mean - start.mean) ** 2 < 1e-2 * np.diagonal(rough)
-            if (alike & (own > 10 * (high - low) ** 2 / sample.outcomes)).all():
-                return rough
+            alike = (drift / mass) ** 2 < 1e-2 * np.diagonal(rough)
+            if (alike & (own > 10 * (high - low) ** 2 / count)).all():
+                return _without_noise(rough, count)
         return self.covariance(start)
+
+
+def _without_noise(covariance: Array, count: float) -> Array:
+    """Its diagonal, if a sample of this size would show such correlations where there are none."""
+    variances = np.diagonal(covariance)
+    scores = count * (covariance / variances * (covariance / variances).T - np.eye(len(variances)))
+    return np.diag(variances) if scores.max() < 30 and scores.mean() < 1.2 else covariance
 
 
 class Newton:
@@ -147,9 +182,8 @@ class Newton:
         self.radius, self.last_residual, self.age = 4.0, np.inf, 0
 
     def run(self, name: str | None, **options: Unpack[Options]) -> Run[Tilted]:
-        start = self.tilting.at(np.zeros(self.tilting.dim))
-        self.curvature = self.tilting.first_covariance(start)
-        return iterate(self.step, start, name=name, tol=self.tol, **options)
+        self.curvature = self.tilting.first_covariance()
+        return iterate(self.step, self.tilting.untilted, name=name, tol=self.tol, **options)
 
     def polished(self) -> tuple[Array, Array]:
         """theta after one more exact step, and that step."""
