@@ -7,7 +7,8 @@ cdef class MeanField:
     cdef const int64_t[::1] offsets, scope_starts, table_starts, incident_starts
     cdef const int32_t[::1] scope, incident, factor_of
     cdef const real[::1] logs, unary
-    cdef real[::1] masses, joint, expected
+    cdef real[::1] masses, joint, expected, former
+    cdef real[::1] unrest  # how far each variable has moved, or its neighbours since it did
     cdef bint parity
 
     def __init__(self, layout, unary, logs):
@@ -15,8 +16,8 @@ cdef class MeanField:
         self.scope, self.table_starts, self.logs = layout.scope, layout.table_starts, logs
         self.incident_starts, self.incident = layout.incidence
         self.factor_of, self.unary, self.parity = layout.factor_of, unary, layout.parity
-        self.masses = np.empty(len(unary))
-        self.joint, self.expected = np.empty((2, layout.widest))
+        self.masses, self.unrest = np.empty(len(unary)), np.empty(len(layout.sizes))
+        self.joint, self.expected, self.former = np.empty((3, layout.widest))
         require_shapes(len(unary) == len(layout.unary) and len(logs) == len(layout.logs))
 
     cdef inline Py_ssize_t size(self, Py_ssize_t variable) noexcept nogil:
@@ -68,25 +69,64 @@ cdef class MeanField:
         for x in range(n):
             belief[x], masses[x] = (belief[x] - top) - level, masses[x] / total
 
+    cdef inline real update(self, real* beliefs, Py_ssize_t variable) noexcept nogil:
+        """Returns the greatest change of the variable's masses."""
+        cdef Py_ssize_t i, x, start = self.offsets[variable], n = self.size(variable)
+        cdef real top, change = 0
+        for x in range(n):
+            beliefs[start + x], self.former[x] = self.unary[start + x], self.masses[start + x]
+        for i in range(self.incident_starts[variable], self.incident_starts[variable + 1]):
+            self.expect(self.incident[i])
+            top = largest(&self.expected[0], n)  # it must not round the others away
+            for x in range(n):
+                beliefs[start + x] += self.expected[x] - top
+        self.normalize(beliefs, variable)
+        for x in range(n):
+            change = larger(magnitude(self.masses[start + x] - self.former[x]), change)
+        return change
+
+    cdef inline void stir_neighbours(self, Py_ssize_t variable, real change) noexcept nogil:
+        cdef Py_ssize_t i, other, factor
+        for i in range(self.incident_starts[variable], self.incident_starts[variable + 1]):
+            factor = self.factor_of[self.incident[i]]
+            for other in range(self.scope_starts[factor], self.scope_starts[factor + 1]):
+                self.unrest[self.scope[other]] += change
+
+    cdef void settle(self, real* beliefs, real calm) noexcept nogil:
+        """If few variables are restless, go on with those, for the price of a few sweeps.
+
+        A large graph has slow spots somewhere, which would otherwise set the number of sweeps.
+        """
+        cdef Py_ssize_t variable, _round, before, restless = 0, count = self.unrest.shape[0]
+        cdef Py_ssize_t budget = 3 * (count + self.incident.shape[0])
+        cdef const int64_t* starts = &self.incident_starts[0]
+        cdef real change
+        for variable in range(count):
+            restless += self.unrest[variable] > calm
+        for _round in range(100 if 4 * restless < count else 0):
+            before = budget
+            for variable in range(count):
+                if self.unrest[variable] > calm:
+                    change = self.update(beliefs, variable)
+                    if change > calm / 4:
+                        self.stir_neighbours(variable, change)
+                    self.unrest[variable] = 0
+                    budget -= 1 + starts[variable + 1] - starts[variable]
+            if not 0 < budget < before:
+                return
+
     def sweep(self, real[::1] beliefs):
         """Update logarithms of beliefs, which need not come normalised."""
         require_shapes(beliefs.shape[0] == self.masses.shape[0])
-        cdef Py_ssize_t variable, i, x, n
-        cdef real* belief
-        cdef real top
+        cdef Py_ssize_t variable
+        cdef real most = 0
         with nogil:
-            for variable in range(self.offsets.shape[0] - 1):
+            for variable in range(self.unrest.shape[0]):
                 self.normalize(&beliefs[0], variable)
-            for variable in range(self.offsets.shape[0] - 1):
-                belief, n = &beliefs[self.offsets[variable]], self.size(variable)
-                for x in range(n):
-                    belief[x] = self.unary[self.offsets[variable] + x]
-                for i in range(self.incident_starts[variable], self.incident_starts[variable + 1]):
-                    self.expect(self.incident[i])
-                    top = largest(&self.expected[0], n)  # it must not round the others away
-                    for x in range(n):
-                        belief[x] += self.expected[x] - top
-                self.normalize(&beliefs[0], variable)
+            for variable in range(self.unrest.shape[0]):
+                self.unrest[variable] = self.update(&beliefs[0], variable)
+                most = larger(self.unrest[variable], most)
+            self.settle(&beliefs[0], most / 50)
 
     def free_energy(self, const real[::1] beliefs):
         require_shapes(beliefs.shape[0] == self.masses.shape[0])

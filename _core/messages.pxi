@@ -74,7 +74,7 @@ cdef class Messages:
         self.incident_starts, self.incident = layout.incidence
         self.weights, self.parity, self.widest = layout.weights, layout.parity, layout.widest
         self.unary, self.messages, self.beliefs, self.rule = unary, messages, beliefs, rule
-        self.negligible, self.deepest = -40 - layout.spread, -1e4 - 4 * layout.spread
+        self.negligible, self.deepest = layout.negligible, layout.deepest
         require_shapes(len(unary) == len(beliefs) == layout.offsets[len(layout.sizes)])
         require_shapes(len(messages) == layout.edge_offsets[len(layout.scope)])
 

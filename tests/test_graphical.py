@@ -375,3 +375,15 @@ def test_mean_field_believes_the_expected_logarithms(make, rng):
             others = np.ix_(*marginals[:axis], np.ones(len(own)), *marginals[axis + 1 :])
             terms = np.moveaxis(functools.reduce(np.multiply, others, logs), axis, 0)
             assert_allclose(own, special.softmax(terms.reshape(len(own), -1).sum(1)), 1e-9)
+
+
+@pytest.mark.parametrize("count", [300, 10_000])
+def test_mean_field_needs_no_more_sweeps_on_a_larger_graph(count, rng):
+    later = np.arange(1, count)
+    pairs = np.column_stack([(later * rng.random(count - 1) ** 3).astype(int), later])
+    fields, couplings = rng.normal(size=count), rng.normal(0, 0.7, count - 1)
+    found = g.mean_field(g.SpinModel(fields, pairs, couplings), max_iter=40)
+    means = found.probabilities.reshape(count, 2) @ [-1, 1]
+    np.add.at(fields, pairs, couplings[:, None] * means[pairs[:, ::-1]])
+    assert_allclose(means, np.tanh(fields), atol=1e-8)
+    assert (np.diff(found.history) < 1e-9).all()

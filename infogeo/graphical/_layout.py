@@ -72,6 +72,16 @@ class Layout:
         """The greatest range of a table's finite logarithms."""
         return -float(self.logs.min(initial=0, where=self.logs > -np.inf))
 
+    @property
+    def negligible(self) -> float:
+        """A logarithm too low to matter, even after a table has favoured it."""
+        return -40 - self.spread
+
+    @property
+    def deepest(self) -> float:
+        """A finite logarithm that is as good as log 0."""
+        return -1e4 - 4 * self.spread
+
     @cached_property
     def weights(self) -> Array:
         return self.logs if self.parity else np.exp(np.where(self.logs > -600, self.logs, -np.inf))

@@ -24,7 +24,7 @@ class _Sweeps:
 
     def __call__(self, before: Array) -> Step[Array]:
         self.engine.sweep(after := before.copy())
-        matters = np.maximum(before, after) > -40 - self.layout.spread
+        matters = np.maximum(before, after) > self.layout.negligible
         residual = np.abs(after - before).max(where=matters, initial=0)
         return Step(after, self.free_energy(after), residual)
 
@@ -48,7 +48,7 @@ def mean_field(
     layout, unary = model._layout, model._unary(evidence)
     if (tops := layout.maxima(unary)).min() == -np.inf:
         raise model._impossible(int(tops.argmin()))
-    mild, strict = (_Sweeps(layout, unary, each) for each in (-1e4 - 4 * layout.spread, -np.inf))
+    mild, strict = (_Sweeps(layout, unary, each) for each in (layout.deepest, -np.inf))
     run = iterate(mild, unary, name="mean_field", tol=tol, chart=ARRAYS, **options)
     beliefs = run.after
     if (energy := strict.free_energy(beliefs)) == np.inf:  # what is forbidden has some chance left
