@@ -8,7 +8,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bench.survey import arrays, families, geometry, growth, learning, tools  # noqa: F401
+from bench.survey import (  # noqa: F401
+    arrays,
+    extensions,
+    families,
+    geometry,
+    growth,
+    inputs,
+    learning,
+    tools,
+)
 from bench.survey.cases import CASES, Case
 from bench.tables import duration, print_table
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-#: From a size and a generator, to our call and then those of any peers.
-Maker = Callable[[int, Any], tuple[Callable[[], object], ...]]
+#: Our call, and then those of any peers.
+type Calls = tuple[Callable[[], object], ...]
+#: From a size and a generator.
+type Maker = Callable[[int, Any], Calls]
 
 
 class Case(NamedTuple):
