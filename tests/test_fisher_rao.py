@@ -210,6 +210,22 @@ def test_paths_at_the_ends_of_float64_are_right_or_refused():
             call()
 
 
+def test_lengths_whose_squares_leave_the_range():
+    steps = np.array([0, 1e-300, 1e-160, 1e-141, 1e-20, 1e160, 1e300])
+    p, q = (f.Repeated(f.NormalMean(mean=np.outer(s, [3, 4]), variance=1)) for s in (0, steps))
+    assert_allclose(fr.distance(p, q), 5 * steps, rtol=1e-15)
+    found = fr.distance(f.Normal(mean=0, variance=1), f.Normal(mean=steps, variance=1))
+    assert_allclose(found, np.sqrt(8) * np.arcsinh(steps / np.sqrt(8)), rtol=1e-15)
+
+
+def test_many_points_on_a_few_paths(rng):
+    (p, q), t = rng.dirichlet(np.ones(40), (2, 3)), rng.random((2000, 1, 1))
+    angles = np.arccos(np.sqrt(p * q).sum(axis=1, keepdims=True))
+    roots = np.sin((1 - t) * angles) * np.sqrt(p) + np.sin(t * angles) * np.sqrt(q)
+    found = fr.geodesic(*f.Categorical(probabilities=[p, q]), t[..., 0])
+    assert_allclose(found.probabilities, (roots / np.sin(angles)) ** 2, rtol=1e-13)
+
+
 def test_information_in_each_kind_of_coordinates():
     p = f.Gamma(shape=[3, 0.2], rate=2)
     by_hand = [[[special.polygamma(1, a), -0.5], [-0.5, a / 4]] for a in p.shape]

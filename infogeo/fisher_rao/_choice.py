@@ -13,7 +13,7 @@ from infogeo.fisher_rao._charts import dimension
 from infogeo.fisher_rao._dirichlet import DirichletPaths
 from infogeo.fisher_rao._gamma import GammaPaths
 from infogeo.fisher_rao._lift import NormalPaths
-from infogeo.fisher_rao._paths import Paths
+from infogeo.fisher_rao._paths import Paths, norm
 
 
 def _kind(members: Any) -> Any:
@@ -58,7 +58,7 @@ class _Product(Paths):
         self.factors = list(map(paths_between, p._factors, q._factors, strict=True))
 
     def lengths(self) -> Array:
-        return np.hypot.reduce([factor.lengths() for factor in self.factors])
+        return norm(*[factor.lengths()[:, None] for factor in self.factors])
 
     def at(self, pairs: Array, t: Array) -> Any:
         return self.p._of([factor.at(pairs, t) for factor in self.factors])
@@ -74,7 +74,7 @@ class _Power(Paths):
         self.copies = paths_between(p._copies._flat(self.shape), q._copies._flat(self.shape))
 
     def lengths(self) -> Array:
-        return np.hypot.reduce(self.copies.lengths().reshape(self.shape), axis=1)
+        return norm(self.copies.lengths().reshape(self.shape))
 
     def at(self, pairs: Array, t: Array) -> Any:
         places = pairs[:, None] * self.shape[1] + np.arange(self.shape[1])

@@ -7,7 +7,7 @@ import numpy as np
 from infogeo._checks import Array
 from infogeo.families.exponential import joined, stacked
 from infogeo.fisher_rao._charts import coordinates
-from infogeo.fisher_rao._paths import Paths, linear, over, root_gap
+from infogeo.fisher_rao._paths import Paths, linear, norm, over, root_gap
 
 
 def _sinh_share(t: Array, x: Array) -> Array:
@@ -20,7 +20,7 @@ class Arcs:
 
     def __init__(self, steps: Array, heights: tuple[Array, Array], rises: Array) -> None:
         self.steps, self.heights, self.rises = steps, heights, rises
-        chords = np.hypot(np.hypot.reduce(steps, axis=-1), rises)
+        chords = norm(steps, rises[:, None])
         self.spans = 2 * np.arcsinh(chords / 2 / np.sqrt(heights[0]) / np.sqrt(heights[1]))
 
     def at(self, pairs: Any, t: Array) -> tuple[Array, Array]:
@@ -40,7 +40,8 @@ class IsotropicPaths(Paths):
         super().__init__(p, q)
         self.radius = np.sqrt(2 * p.mean.shape[-1])
         heights = np.sqrt(p.variance), np.sqrt(q.variance)
-        self.arcs = Arcs((q.mean - p.mean) / self.radius, heights, root_gap(p.variance, q.variance))
+        rises = (q.variance - p.variance) / np.add(*heights)
+        self.arcs = Arcs((q.mean - p.mean) / self.radius, heights, rises)
 
     def lengths(self) -> Array:
         return self.radius * self.arcs.spans

@@ -1,7 +1,7 @@
 """Shortest paths between two batches of members, pair by pair, where they have closed forms."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,15 @@ class Paths(ABC):
 
 def over(numerator: Array, denominator: Array, limit: float = 0) -> Array:
     return np.where(denominator == 0, limit, numerator / denominator)
+
+
+def norm(*parts: Array) -> Array:
+    """Of the rows of matrices set side by side. Only those whose squares fail pay for hypot."""
+    squares = reduce(np.add, [np.einsum("ij,ij->i", part, part) for part in parts])
+    lengths = np.sqrt(squares)
+    if (failed := (squares < 1e-280) | (squares == np.inf)).any():
+        lengths[failed] = np.hypot.reduce(np.hstack([part[failed] for part in parts]), axis=1)
+    return lengths
 
 
 def root_gap(a: Array, b: Array) -> Array:
@@ -114,8 +123,10 @@ class SpherePaths(Paths):
 
     def at(self, pairs: Array, t: Array) -> Any:
         turns, ends = self.angles[pairs] / np.pi, [(1 - t[:, None], self.p), (t[:, None], self.q)]
-        a, b = (s * np.sinc(s * turns) * np.sqrt(self.masses(m)[pairs]) for s, m in ends)
-        return self.member((a + b) ** 2 / np.sum((a + b) ** 2, axis=-1, keepdims=True))
+        a, b = (np.sqrt(self.masses(m)).take(pairs, 0) * (s * np.sinc(s * turns)) for s, m in ends)
+        a += b
+        a /= norm(a)[:, None]
+        return self.member(np.square(a, out=a))
 
     def velocities(self) -> Array:
         rises = self.gaps() / np.sqrt(self.masses(self.p))
@@ -134,4 +145,4 @@ class BinomialPaths(SpherePaths):
         return over(step, np.sqrt(self.masses(self.p)) + np.sqrt(self.masses(self.q)))
 
     def chords(self) -> Array:
-        return np.hypot(*self.gaps().T)  # 1 - probability has lost the digits of a small step
+        return norm(self.gaps())  # 1 - probability has lost the digits of a small step

@@ -31,6 +31,7 @@ from infogeo.fisher_rao._lift import NormalPaths, follow
 from infogeo.fisher_rao.connections import Geometry
 from infogeo.projections._space import recentred
 
+_BLOCK = 1 << 16  # numbers
 _TOO_FAR = "p and q are too far apart, or too extreme, for float64."
 _ON_THE_EDGE = "p is on the edge of its family, or so extreme that θ is infinite."
 
@@ -53,7 +54,7 @@ def _by_blocks(work: Callable[[Any, Any, slice], Any], p: Any, q: Any) -> tuple[
         with _within_float64():
             return ([work(first[own], second[own], own)],)  # adding the blocks' lists joins them
 
-    rows = max((1 << 16) // cost_of_a_path(p.family._blank), 1)
+    rows = max(_BLOCK // cost_of_a_path(p.family._blank), 1)
     return shape, over_blocks(block, math.prod(shape), rows)[0] if math.prod(shape) else []
 
 
@@ -82,10 +83,11 @@ def pairwise(p: Any, q: Any = None) -> Result:
         raise ValueError("pairwise takes batches that lie along one axis.")
     if q is not None:
         return distance(p[:, None], q)
-    rows, columns = np.triu_indices(len(p), 1)
-    found = distance(p[rows], p[columns])
-    matrix = np.zeros((len(p), len(p)), found.dtype)
-    matrix[rows, columns] = matrix[columns, rows] = found
+    above = ~np.tri(len(p), dtype=bool)  # a mask is faster than arrays of indices
+    rows, columns = np.broadcast_arrays(*np.indices(above.shape, sparse=True))
+    found = distance(p[rows[above]], p[columns[above]])
+    matrix = np.zeros(above.shape, found.dtype)
+    matrix[above] = matrix.T[above] = found
     return matrix
 
 
@@ -119,14 +121,21 @@ def geodesic(p: Any, q: Any, t: ArrayLike) -> Any:
     pairs, times = (np.broadcast_to(each, shape).ravel() for each in (numbers, times))
     order = np.argsort(pairs, kind="stable")
     in_order = pairs[order]
+    values = {name: np.empty(shape + p._shape_of(name)) for name in p._values}
 
-    def work(a: Any, b: Any, block: slice) -> Any:
-        own = order[slice(*np.searchsorted(in_order, [block.start, block.stop]))]
-        return paths_between(a, b).at(pairs[own] - block.start, times[own])._flat((len(own),))
+    def work(a: Any, b: Any, block: slice) -> None:
+        paths, step = paths_between(a, b), _BLOCK // dimension(p) + 1
+        first, last = np.searchsorted(in_order, [block.start, block.stop])
+        # A few paths may have many points, whose temporaries would not stay in the cache.
+        for start in range(first, last, step):
+            own = order[start : min(start + step, last)]
+            part = paths.at(pairs[own] - block.start, times[own])
+            for name, whole in values.items():
+                whole.reshape(-1, *p._shape_of(name))[own] = part._values[name]
 
-    parts = _by_blocks(work, p, q)[1] if len(pairs) else [p._flat(batch)[:0]]
-    values = {name: np.concatenate([each._values[name] for each in parts]) for name in p._values}
-    found = p._with(**values)[np.argsort(order).reshape(shape)]
+    if len(pairs):
+        _by_blocks(work, p, q)
+    found = p._with(**values)
     if not found._validity().all():
         raise ValueError(_TOO_FAR)
     return found._published(p._is_single(q))
