@@ -210,6 +210,17 @@ def test_paths_at_the_ends_of_float64_are_right_or_refused():
             call()
 
 
+def test_a_base_that_overflows_is_refused():
+    class Narrow(f.LogNormal):
+        _base_family = f.Exponential.family
+
+        def _to_base(self):
+            return {"rate": self.variance_log**-2}
+
+    with pytest.raises(ValueError, match="too extreme"):
+        fr.distance(*Narrow(mean_log=0, variance_log=[1e-200, 1]))
+
+
 def test_lengths_whose_squares_leave_the_range():
     steps = np.array([0, 1e-300, 1e-160, 1e-141, 1e-20, 1e160, 1e300])
     p, q = (f.Repeated(f.NormalMean(mean=np.outer(s, [3, 4]), variance=1)) for s in (0, steps))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from infogeo import _matrices
 from infogeo._arithmetic import dot
 from infogeo._blocks import over_blocks
-from infogeo._checks import Array, Result, as_real, broadcast_batches
+from infogeo._checks import Array, OutsideDomain, Result, as_real, broadcast_batches
 from infogeo._labels import match_labels
 from infogeo.families import (
     Independent,
@@ -40,7 +40,7 @@ _ON_THE_EDGE = "p is on the edge of its family, or so extreme that θ is infinit
 def _within_float64() -> Iterator[None]:
     try:
         yield
-    except np.linalg.LinAlgError:
+    except np.linalg.LinAlgError, OutsideDomain:
         raise ValueError(_TOO_FAR) from None
 
 
