@@ -8,15 +8,65 @@ cdef struct Entry:
     double alone  # its term against a zero
 
 
-cdef const Entry* as_entries(ndarray array, Py_ssize_t rows) except? NULL:
-    if PyArray_ITEMSIZE(array) != sizeof(Entry) or not PyArray_ISCARRAY_RO(array):
-        raise TypeError("Expected contiguous records of column, row, value and alone.")
-    cdef const Entry* entries = <const Entry*>PyArray_DATA(array)
-    cdef Py_ssize_t i
-    for i in range(len(array)):
-        if not 0 <= entries[i].row < rows:
-            raise IndexError("An entry lies outside the tile.")
-    return entries
+cdef class Entries:
+    """The non-zeros of a CSR block, each with its term `alone`, in buckets if `by_column`.
+
+    Columns are hashed where there are far more of them than of entries.
+    """
+
+    #: For each row, the sum of the finite terms, that of their sizes, and how many are infinite.
+    cdef readonly ndarray sums
+    cdef ndarray memory
+    cdef Entry* entries
+    cdef Py_ssize_t count
+    cdef int64_t[::1] starts  # of the buckets
+    cdef uint64_t multiplier
+    cdef int shift
+
+    def __init__(self, rows, const double[::1] alone, bint by_column):
+        cdef const double[::1] values = rows.data
+        cdef const int64_t[::1] ends = np.asarray(rows.indptr[1:], np.int64)
+        cdef const int64_t[::1] columns = np.asarray(rows.indices, np.int64)
+        self.count = alone.shape[0]
+        if not rows.nnz == values.shape[0] == columns.shape[0] == self.count:
+            raise ValueError("The terms do not fit the rows.")
+        bits = int(min(rows.shape[1], 2 * self.count + 1) if by_column else 1).bit_length() or 1
+        self.shift = 64 - bits
+        self.multiplier = 0x9E3779B97F4A7C15 if rows.shape[1] >> bits else 1 << (64 - bits)
+        self.multiplier *= by_column
+        self.starts = np.zeros((1 << bits) + 2, np.int64)
+        self.sums = np.zeros((3, ends.shape[0]))
+        self.memory = np.empty(self.count * sizeof(Entry) // 8, np.int64)
+        self.entries = <Entry*>PyArray_DATA(self.memory)
+        cdef double[:, ::1] sums = self.sums
+        with nogil:
+            self.sort(ends, columns, values, alone, sums)
+
+    @cython.final
+    cdef inline uint64_t bucket(self, int64_t column) noexcept nogil:
+        return <uint64_t>column * self.multiplier >> self.shift
+
+    cdef void sort(
+        self, const int64_t[::1] ends, const int64_t[::1] columns, const double[::1] values,
+        const double[::1] alone, double[:, ::1] sums,
+    ) noexcept nogil:
+        cdef int64_t* starts = &self.starts[0]
+        cdef int64_t* place
+        cdef Py_ssize_t i, row, done = 0
+        cdef double total, size, infinite
+        for i in range(self.count):
+            starts[self.bucket(columns[i]) + 2] += 1
+        for i in range(1, self.starts.shape[0]):
+            starts[i] += starts[i - 1]
+        for row in range(ends.shape[0]):
+            total = size = infinite = 0
+            for i in range(done, ends[row]):
+                place = starts + self.bucket(columns[i]) + 1  # ends as the next bucket's start
+                self.entries[place[0]] = Entry(columns[i], row, values[i], alone[i])
+                place[0] += 1
+                total, size = total + finite_part(alone[i]), size + fabs(finite_part(alone[i]))
+                infinite += fabs(alone[i]) == INFINITY
+            sums[0, row], sums[1, row], sums[2, row], done = total, size, infinite, ends[row]
 
 
 cdef struct Overlaps:
@@ -41,38 +91,38 @@ cdef int flush_overlaps(Formula formula, Overlaps* queue) except -1 nogil:
 
 
 cdef inline double finite_part(double x) noexcept nogil:
-    return x if x < INFINITY else 0
+    return x if fabs(x) < INFINITY else 0
 
 
 cdef inline void count_infinities(Entry x, const Entry* y, Py_ssize_t n, real* row) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        row[y[i].row] += <real>((x.alone == INFINITY) + (y[i].alone == INFINITY))
+        if y[i].column == x.column:
+            row[y[i].row] += <real>((x.alone == INFINITY) + (y[i].alone == INFINITY))
 
 
 cdef inline int queue_overlaps(
     Formula formula, Overlaps* queue, Entry x, const Entry* y, Py_ssize_t n, real* row
 ) except -1 nogil:
-    cdef Py_ssize_t i, place, room
-    while n > 0:
-        place, room = queue.count, min(n, formula.block - queue.count)
-        for i in range(room):
-            queue.p[place + i], queue.q[place + i] = <real>x.value, <real>y[i].value
-            queue.alone[place + i] = <real>(finite_part(x.alone) + finite_part(y[i].alone))
-            queue.targets[place + i] = row + y[i].row
-        queue.count, y, n = place + room, y + room, n - room
+    cdef Py_ssize_t i, place
+    for i in range(n):
+        place = queue.count
+        queue.p[place], queue.q[place] = <real>x.value, <real>y[i].value
+        queue.alone[place] = <real>(finite_part(x.alone) + finite_part(y[i].alone))
+        queue.targets[place] = row + y[i].row
+        queue.count = place + (y[i].column == x.column)
         if queue.count == formula.block:
             flush_overlaps(formula, queue)
     return 0
 
 
 def add_overlaps(
-    Formula formula not None, ndarray first not None, ndarray second not None,
+    Formula formula not None, Entries first not None, Entries second not None,
     ndarray cross not None, ndarray infinities,
 ):
     """Add x.alone + y.alone - formula(x, y) to cross[x.row, y.row], where columns match.
 
-    Both lists of entries are sorted by column. An infinite `alone` is left out of the sum,
+    The second entries should be by column. An infinite `alone` is left out of the sum,
     and counted in the matrix `infinities`, which may be None if there is none.
     """
     cdef Matrix tile = as_matrix(cross, REAL)
@@ -80,9 +130,11 @@ def add_overlaps(
     cdef Matrix counts = as_matrix(infinities, REAL) if counting else tile
     if (counts.rows, counts.columns) != (tile.rows, tile.columns):
         raise ValueError("The counts do not fit the tile.")
-    cdef const Entry* x = as_entries(first, tile.rows)
-    cdef const Entry* y = as_entries(second, tile.columns)
-    cdef Py_ssize_t i, n = len(first), m = len(second), start = 0, stop = 0, block = formula.block
+    if (first.sums.shape[1], second.sums.shape[1]) != (tile.rows, tile.columns):
+        raise ValueError("The entries do not fit the tile.")
+    cdef const Entry* x = first.entries
+    cdef const Entry* y = second.entries
+    cdef Py_ssize_t i, start, stop, block = formula.block
     cdef ndarray numbers = np.empty(4 * block, REAL), pointers = np.empty(block, np.intp)
     cdef real* memory = <real*>PyArray_DATA(numbers)
     cdef Overlaps queue = Overlaps(
@@ -91,11 +143,9 @@ def add_overlaps(
     )
     cdef real* row
     with nogil:
-        for i in range(n):
-            while start < m and y[start].column < x[i].column:
-                start += 1
-            while stop < m and y[stop].column <= x[i].column:
-                stop += 1
+        for i in range(first.count):
+            start = second.starts[second.bucket(x[i].column)]
+            stop = second.starts[second.bucket(x[i].column) + 1]
             row = <real*>matrix_row(tile, x[i].row)
             queue_overlaps(formula, &queue, x[i], y + start, stop - start, row)
             if counting:

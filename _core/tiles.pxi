@@ -1,4 +1,6 @@
-# Tiles of the pairwise matrix: finishing one, and finding its entries that have cancelled.
+# Tiles of the pairwise matrix: their factors, finishing one, and its entries that have cancelled.
+
+from libc.math cimport sqrtf
 
 from floats cimport magnitude
 from vectors cimport stay_in_registers
@@ -36,22 +38,23 @@ cdef class Doubts:
 
     cdef ndarray memory
     cdef int32_t* places
-    cdef Py_ssize_t count, size
+    cdef Py_ssize_t count, room
 
-    def __cinit__(self, Py_ssize_t rows, Py_ssize_t columns):
-        self.size, self.memory = rows * columns, np.empty((0, 2), np.int32)
+    def __cinit__(self):
+        self.memory = np.empty((0, 2), np.int32)
 
-    cdef int make_room(self) except -1 with gil:
-        """Only on need: freeing it with each tile would hand both back to the system."""
-        self.memory = np.empty((self.size, 2), np.int32)  # of which little is ever touched
-        self.places = <int32_t*>PyArray_DATA(self.memory)
+    cdef int make_room(self, Py_ssize_t room) except -1 with gil:
+        """Only on need: freeing room for a whole tile would hand both back to the system."""
+        memory = np.empty((room, 2), np.int32)
+        memory[:self.count] = self.found()
+        self.memory, self.room, self.places = memory, room, <int32_t*>PyArray_DATA(memory)
         return 0
 
     cdef int note(self, const real* row, Py_ssize_t i, Py_ssize_t n) except -1 nogil:
         cdef Py_ssize_t start = 0
         cdef word j, flags
-        if self.places == NULL:
-            self.make_room()
+        if self.count + n > self.room:
+            self.make_room(4 * (self.count + n))
         while start < n:
             flags = 0
             for j in range(<word>min(n - start, SIGN_SHIFT + 1)):
@@ -67,8 +70,124 @@ cdef class Doubts:
         return self.memory[:self.count]
 
 
-cdef inline void cross_lanes(
-    const real* x, Matrix columns, Py_ssize_t start, Py_ssize_t n, bint gaps, real* out
+cdef class Factoring:
+    """Makes weights * slope(rows, centre), with each row's sum of squares and sum of terms.
+
+    The default slope is rows - centre, or without a term sqrt(rows) - centre. `exchange` gives
+    formulas the centre first.
+    """
+
+    cdef Formula term, slope
+    cdef bint exchange, has_term, has_slope
+    cdef Py_ssize_t width, step  # short rows are taken `step` at a time, as one long one
+    cdef real[:, ::1] centres, weights
+
+    def __init__(
+        self, centre, weights, Formula term=None, Formula slope=None, bint exchange=False
+    ):
+        self.term, self.slope, self.exchange = term, slope, exchange
+        self.has_term, self.has_slope = term is not None, slope is not None
+        self.width = len(centre)
+        self.step = max(BLOCK // max(self.width, 1), 1)
+        both = np.empty((2, self.step, self.width), REAL)
+        both[0], both[1] = centre, weights
+        self.centres, self.weights = both[0], both[1]
+
+    def __call__(self, const real[:, ::1] rows):
+        cdef Py_ssize_t first = 0, size = rows.shape[0]
+        if not rows.shape[1] == self.width > 0:
+            raise ValueError("The centre does not fit the rows.")
+        result = np.empty((size, self.width), REAL), np.empty(size), np.zeros(size)
+        cdef ndarray memory = np.empty(self.step * self.width + 2 * BLOCK, REAL)
+        cdef real* out = <real*>PyArray_DATA(result[0])
+        cdef double* squares = <double*>PyArray_DATA(result[1])
+        cdef double* terms = <double*>PyArray_DATA(result[2])
+        cdef Reading[2] readings = [start_reading(), start_reading()]
+        with nogil:
+            while first < size:
+                self.factor(
+                    &rows[first, 0], min(self.step, size - first), readings,
+                    <real*>PyArray_DATA(memory), out + first * self.width, squares + first,
+                    terms + first,
+                )
+                first += self.step
+        return result
+
+    cdef int factor(
+        self, const real* x, Py_ssize_t count, Reading* readings, real* restrict values,
+        real* restrict out, double* squares, double* terms,
+    ) except -1 nogil:
+        cdef Py_ssize_t i, n = count * self.width
+        cdef const real* centre = &self.centres[0, 0]
+        cdef const real* weights = &self.weights[0, 0]
+        cdef const real* p = centre if self.exchange else x
+        cdef const real* q = x if self.exchange else centre
+        if self.has_term:
+            self.term.evaluate(&readings[0], p, q, values, n)
+            self.add_up(values, count, terms)
+        if self.has_slope:
+            self.slope.evaluate(&readings[1], p, q, out, n)
+        elif self.has_term:
+            for i in range(n):
+                out[i] = x[i] - centre[i]
+        else:
+            for i in range(n):
+                out[i] = (sqrtf(x[i]) if sizeof(real) == 4 else <real>sqrt(x[i])) - centre[i]
+        for i in range(n):
+            out[i] *= weights[i]
+            values[i] = out[i] * out[i]
+        self.add_up(values, count, squares)
+        return 0
+
+    cdef void add_up(self, real* values, Py_ssize_t count, double* out) noexcept nogil:
+        cdef real* spare = values + self.step * self.width
+        cdef Py_ssize_t row
+        if self.width < 2 * LANES:
+            sum_short_rows(values, count, self.width, out, spare, spare + BLOCK)
+        else:
+            for row in range(count):
+                out[row] = row_sum(values + row * self.width, self.width)
+
+
+cdef enum Pairing:
+    # What two entries of the factors add to the sum of a row and a column
+    PRODUCT
+    ABSOLUTE_GAP
+    SQUARED_GAP
+
+
+cdef struct Margins:
+    # Those of one row, and of all the columns
+    real offset, floor, norm
+    const real* offsets
+    const real* floors
+    const real* norms
+
+
+cdef inline word settle(
+    const real* sums, Pairing pairing, Margins m, Py_ssize_t start, Py_ssize_t n, real* out
+) noexcept nogil:
+    """Write n results from column `start` on. Returns whether any is in doubt."""
+    cdef real value, least
+    cdef bint trusted
+    cdef word lost = 0
+    cdef Py_ssize_t j
+    for j in range(n):
+        value, least = sums[j], m.floor + m.floors[start + j]
+        if pairing == PRODUCT:
+            value = m.offset + m.offsets[start + j] - value
+            least += m.norm * m.norms[start + j]
+        else:
+            value *= m.norm
+        trusted = (value >= least) & (value < <real>INFINITY)
+        out[start + j] = value if trusted else <real>NAN
+        lost |= not trusted
+    return lost
+
+
+cdef inline word cross_lanes(
+    const real* x, Matrix columns, Pairing pairing, Margins m, Py_ssize_t start, Py_ssize_t n,
+    real* out,
 ) noexcept nogil:
     cdef real[4 * VECTOR] sums
     cdef const real* y
@@ -78,78 +197,72 @@ cdef inline void cross_lanes(
         y = <real*>matrix_row(columns, k) + start
         stay_in_registers(x + k)
         for j in range(n):
-            sums[j] += magnitude(x[k] - y[j]) if gaps else x[k] * y[j]
-    for j in range(n):
-        out[start + j] = <real>0.5 * sums[j] if gaps else sums[j]
+            if pairing == PRODUCT:
+                sums[j] += x[k] * y[j]
+            elif pairing == SQUARED_GAP:
+                sums[j] += (x[k] - y[j]) * (x[k] - y[j])
+            else:
+                sums[j] += magnitude(x[k] - y[j])
+    return settle(sums, pairing, m, start, n, out)
 
 
-cdef inline void cross_row(const real* x, Matrix columns, bint gaps, real* out) noexcept nogil:
-    """x @ columns; or half the sum of the absolute gaps between x and each column."""
+cdef inline word cross_row(
+    const real* x, Matrix columns, Pairing pairing, Margins m, real* restrict out
+) noexcept nogil:
     cdef Py_ssize_t start = 0, step = 4 * VECTOR
+    cdef word lost = 0
     if columns.columns < step:
-        cross_lanes(x, columns, 0, columns.columns, gaps, out)
-        return
+        return cross_lanes(x, columns, pairing, m, 0, columns.columns, out)
     while start < columns.columns:  # the last stretch overlaps, so that all stay in registers
-        cross_lanes(x, columns, min(start, columns.columns - step), step, gaps, out)
+        lost |= cross_lanes(x, columns, pairing, m, min(start, columns.columns - step), step, out)
         start += step
-
-
-cdef (Matrix, Matrix) as_factors(ndarray rows, ndarray columns, Matrix tile) except *:
-    cdef Matrix x = as_matrix(rows, REAL), y = as_matrix(columns, REAL)
-    if (x.rows, x.columns, y.columns) != (tile.rows, y.rows, tile.columns):
-        raise ValueError("The factors do not fit the tile.")
-    return x, y
+    return lost
 
 
 def complete_tile(
-    ndarray cross not None, ndarray first not None, ndarray second not None, tuple factors=None
+    ndarray cross not None, ndarray first not None, ndarray second not None, tuple factors=None,
+    int power=0,
 ):
     """Turn cross[i, j] into first.offset[i] + second.offset[j] - cross[i, j].
 
     `first` and `second` have the rows offset, floor and norm. A result that is not finite
     and above floor[i] + floor[j] + norm[i] * norm[j] becomes NaN, and its place is returned.
     If there are `factors`, their product is taken in place of `cross`, a row at a time.
+
+    With a `power` of 1 or 2 the result is instead norm[i] times the sum of those powers of the
+    gaps between the factors' row and column, and only the floors bound it.
     """
     cdef Matrix tile = as_matrix(cross, REAL)
-    cdef Matrix x = as_matrix(first, REAL), y = as_matrix(second, REAL), left, right
+    cdef Matrix x = as_matrix(first, REAL), y = as_matrix(second, REAL), left = x, right = y
     if (x.rows, x.columns, y.rows, y.columns) != (3, tile.rows, 3, tile.columns):
         raise ValueError("The margins do not fit the tile.")
     cdef bint multiplies = factors is not None
-    left, right = as_factors(factors[0], factors[1], tile) if multiplies else (x, y)
-    cdef const real* offsets = <real*>matrix_row(y, 0)
-    cdef const real* floors = <real*>matrix_row(y, 1)
-    cdef const real* norms = <real*>matrix_row(y, 2)
+    if multiplies:
+        left, right = as_matrix(factors[0], REAL), as_matrix(factors[1], REAL)
+        if (left.rows, left.columns, right.columns) != (tile.rows, right.rows, tile.columns):
+            raise ValueError("The factors do not fit the tile.")
+    cdef Margins m = Margins(
+        0, 0, 0, <real*>matrix_row(y, 0), <real*>matrix_row(y, 1), <real*>matrix_row(y, 2)
+    )
     cdef real* row
-    cdef real offset, floor, norm, value
-    cdef bint trusted
     cdef word lost
-    cdef Doubts doubts = Doubts(tile.rows, tile.columns)
-    cdef Py_ssize_t i, j
+    cdef Doubts doubts = Doubts()
+    cdef Py_ssize_t i
     with nogil:
         for i in range(tile.rows):
-            row, lost = <real*>matrix_row(tile, i), 0
-            if multiplies:
-                cross_row(<real*>matrix_row(left, i), right, False, row)
-            offset = (<real*>matrix_row(x, 0))[i]
-            floor, norm = (<real*>matrix_row(x, 1))[i], (<real*>matrix_row(x, 2))[i]
-            for j in range(tile.columns):
-                value = offset + offsets[j] - row[j]
-                trusted = (value >= floor + floors[j] + norm * norms[j]) & (value < <real>INFINITY)
-                row[j] = value if trusted else <real>NAN
-                lost += not trusted
+            row, m.offset = <real*>matrix_row(tile, i), (<real*>matrix_row(x, 0))[i]
+            m.floor, m.norm = (<real*>matrix_row(x, 1))[i], (<real*>matrix_row(x, 2))[i]
+            if not multiplies:
+                lost = settle(row, PRODUCT, m, 0, tile.columns, row)
+            elif power == 0:
+                lost = cross_row(<real*>matrix_row(left, i), right, PRODUCT, m, row)
+            elif power == 1:
+                lost = cross_row(<real*>matrix_row(left, i), right, ABSOLUTE_GAP, m, row)
+            else:
+                lost = cross_row(<real*>matrix_row(left, i), right, SQUARED_GAP, m, row)
             if lost:
                 doubts.note(row, i, tile.columns)
     return doubts.found()
-
-
-def variation_tile(ndarray rows not None, ndarray columns not None, ndarray out not None):
-    """The total variation between each row and each column, whose sums must not overflow."""
-    cdef Matrix left, right, tile = as_matrix(out, REAL)
-    cdef Py_ssize_t i
-    left, right = as_factors(rows, columns, tile)
-    with nogil:
-        for i in range(tile.rows):
-            cross_row(<real*>matrix_row(left, i), right, True, <real*>matrix_row(tile, i))
 
 
 def log_tile(
@@ -168,7 +281,7 @@ def log_tile(
     cdef real excess, own, huge = <real>exp2(EXPONENT_BIAS - 4)
     cdef bint trusted
     cdef word lost
-    cdef Doubts doubts = Doubts(tile.rows, tile.columns)
+    cdef Doubts doubts = Doubts()
     cdef Py_ssize_t i, j
     with nogil:
         for i in range(tile.rows):

@@ -36,10 +36,25 @@ def logsumexp(
 def log_moment(arrays: tuple[Array, ...], order: float, axis: Axis, keepdims: bool) -> Result: ...
 def softmax(x: Array, axis: Axis, plus: bool, logarithm: bool) -> Array: ...
 def logit_plus(eta: Array) -> Array: ...
+
+class Factoring:
+    def __init__(
+        self,
+        centre: Array,
+        weights: Array | float,
+        term: Formula | None = None,
+        slope: Formula | None = None,
+        exchange: bool = False,
+    ) -> None: ...
+    def __call__(self, rows: Array) -> tuple[Array, Array, Array]: ...
+
 def complete_tile(
-    cross: Array, first: Array, second: Array, factors: tuple[Array, Array] | None = None
+    cross: Array,
+    first: Array,
+    second: Array,
+    factors: tuple[Array, Array] | None = None,
+    power: int = 0,
 ) -> Array: ...
-def variation_tile(rows: Array, columns: Array, out: Array) -> None: ...
 def log_tile(
     values: Array,
     first: Array,
@@ -50,8 +65,13 @@ def log_tile(
     least: float,
 ) -> Array: ...
 def align_rows(first: Any, second: Any, places: Array, width: int) -> Array: ...
+
+class Entries:
+    sums: Array
+    def __init__(self, rows: Any, alone: Array, by_column: bool) -> None: ...
+
 def add_overlaps(
-    formula: Formula, first: Array, second: Array, cross: Array, infinities: Array | None
+    formula: Formula, first: Entries, second: Entries, cross: Array, infinities: Array | None
 ) -> None: ...
 def keep_least(
     divergences: Array, transposed: bool, first_index: int, values: Array, indices: Array

@@ -11,7 +11,7 @@ from infogeo._checks import Argument, Array, Axis, OutsideDomain, Result
 from infogeo._variants import core
 from infogeo.divergences import _products
 from infogeo.divergences._kernel import LOG_RATIO, Kernel
-from infogeo.divergences._tiles import Problem, Tiles
+from infogeo.divergences._tiles import FEW_COLUMNS, Gaps, Problem, Tiles
 from infogeo.divergences.base import Divergence
 
 _DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
@@ -140,11 +140,13 @@ class Flat(Compiled):
         if not (problem.suits_products or self._suits_sparse_product(problem)):
             return super()._tiles(problem)
         single = problem.single and self._kernel.suits_single and not problem.sparse
-        is_hellinger = self._kernel.name == "squared_hellinger" or (
-            self._kernel.name == "alpha" and self._kernel.order == 0.5
-        )
-        kind = _products.Roots if is_hellinger else _products.Products
-        return kind(self, problem, np.float32 if single else np.float64)
+        dtype = np.float32 if single else np.float64
+        name, order = self._kernel.name, self._kernel.order
+        if problem.sparse or not (name == "squared_hellinger" or (name, order) == ("alpha", 0.5)):
+            return _products.Products(self, problem, dtype)
+        if problem.shape[2] <= FEW_COLUMNS:
+            return Gaps(self, problem, 2, 2 * self._curvature)
+        return _products.Roots(self, problem, dtype)
 
     def _suits_sparse_product(self, problem: Problem) -> bool:
         """One argument may stay sparse in a product, if its zeros add something finite."""

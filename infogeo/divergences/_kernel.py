@@ -8,6 +8,8 @@ from typing import Any
 
 type Exact = Fraction | int
 
+_BREGMAN = {"kl", "itakura_saito", "squared_gap", "beta_below_half", "beta_above_half"}
+
 
 class _Formulas(dict[Any, Any]):
     def __init__(self, parameters: dict[str, Any]) -> None:
@@ -36,6 +38,13 @@ class Kernel:
     def formulas(self) -> dict[Any, Any]:
         """The core's object for this formula, by module."""
         return _Formulas({name: getattr(self, name) for name in self.__dataclass_fields__})
+
+    @property
+    def linear_argument(self) -> str | None:
+        """The argument, if any, in which the slope in the other argument is linear."""
+        if self.name not in _BREGMAN:
+            return None
+        return "second" if self.exchange else "first"
 
     @cached_property
     def suits_single(self) -> bool:

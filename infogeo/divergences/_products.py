@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from infogeo._checks import Argument, Array, Axis
-from infogeo._variants import core
+from infogeo._checks import Argument, Array
 from infogeo.divergences._tiles import (
+    FEW_COLUMNS,
     Problem,
     Side,
     Tiles,
+    root_floor,
     rounding_error,
     shared_support,
     support_sizes,
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 
 _OTHER: dict[Argument, Argument] = {"first": "second", "second": "first"}
-_FEW_COLUMNS = 16  # up to which the core multiplies faster than BLAS
 
 
 class _Parts(NamedTuple):
@@ -43,14 +43,6 @@ class _Factor(NamedTuple):
     matrix: Any
     margins: Array  # offset, floor and norm, as the core's `complete_tile` takes them
     has_fatal_zeros: bool  # zeros against which any positive entry is infinitely far
-
-
-def _squares(matrix: Array) -> Array:
-    """The sum of them in each row. `vecdot` calls BLAS for every row."""
-    is_narrow = matrix.shape[1] <= _FEW_COLUMNS
-    return np.asarray(
-        core.batches.squared_gap.summed(matrix, 0) if is_narrow else np.vecdot(matrix, matrix)
-    )
 
 
 class Products(Tiles):
@@ -68,24 +60,37 @@ class Products(Tiles):
         self.underflow = np.finfo(dtype).tiny * len(self.centre)
         self.sparse = problem.sparse
         self._zeros: dict[Argument, _Parts] = {}
-        self.is_narrow = len(self.centre) <= _FEW_COLUMNS and not self.sparse
+        self.is_narrow = len(self.centre) <= FEW_COLUMNS and not self.sparse
+        with np.errstate(all="ignore"):
+            self.factorings = {argument: self._factoring(argument) for argument in _OTHER}
+
+    def _factoring(self, argument: Argument) -> Any:
+        kernel, weights, slope = self.divergence._kernel, self.inverse_root_metric, None
+        if argument == kernel.linear_argument:  # the slope is the metric times centre - row
+            weights = -1 / weights
+        else:
+            slope = self.divergence._slopes[_OTHER[argument]].formulas[self.core]
+        term = kernel.formulas[self.core]
+        return self.core.Factoring(self.centre, weights, term, slope, argument == "second")
 
     @cached_property
     def inverse_root_metric(self) -> Array:
         exponent = 1 - Fraction(self.divergence._kernel.degree, 2)
-        rounded, centre = float(exponent), self.centre.astype(float)
-        root = centre**rounded * centre ** float(exponent - Fraction(rounded))  # to lose no digit
+        centre = self.centre.astype(float)
+        root = centre ** float(exponent)
+        if residue := exponent - Fraction(float(exponent)):  # to lose no digit
+            root *= centre ** float(residue)
         return np.asarray(root / self.divergence._curvature**0.5, self.dtype)
 
     def _at_zero(self, argument: Argument) -> _Parts:
         if argument not in self._zeros:
-            self._zeros[argument] = self._parts(np.zeros((), self.dtype), self.centre, argument, ())
+            self._zeros[argument] = self._parts(np.zeros((), self.dtype), self.centre, argument)
         return self._zeros[argument]
 
-    def _parts(self, x: Array, centre: Array, argument: Argument, axis: Axis) -> _Parts:
+    def _parts(self, x: Array, centre: Array, argument: Argument) -> _Parts:
         pair = (x, centre) if argument == "first" else (centre, x)
         return _Parts(
-            self.divergence._reduce(pair, axis, False, False),
+            self.divergence._reduce(pair, (), False, False),
             self.divergence._gradient(pair, _OTHER[argument], (), self.single),
         )
 
@@ -103,9 +108,8 @@ class Products(Tiles):
             zeros = rows == 0
             rows = np.where(zeros, self.centre, rows)
             owed = zeros @ np.nan_to_num(self._at_zero(_OTHER[argument]).divergence, posinf=0)
-        added, matrix = self._parts(rows, self.centre, argument, 1)
-        matrix *= self.inverse_root_metric
-        offsets, norms = added - owed, self._norms(_squares(matrix))
+        matrix, squares, added = self.factorings[argument](rows)
+        offsets, norms = added - owed, self._norms(squares)
         if self.sparse:  # the other factor leaves out what a row of zeros would have
             offsets -= matrix @ (self._at_zero(_OTHER[argument]).slopes * self.inverse_root_metric)
         return _Factor(
@@ -119,7 +123,7 @@ class Products(Tiles):
     def _sparse_factor(self, rows: Any, argument: Argument) -> _Factor:
         """Only what the non-zeros change, from a row of zeros."""
         zero, columns = self._at_zero(argument), rows.indices
-        terms, slopes = self._parts(rows.data, self.centre[columns], argument, ())
+        terms, slopes = self._parts(rows.data, self.centre[columns], argument)
 
         def like_rows(values: Array) -> Any:
             return type(rows)((values, columns, rows.indptr), rows.shape)
@@ -161,19 +165,15 @@ class Products(Tiles):
 class Roots(Products):
     """For a multiple of the squared distance between roots, whose factors need no logarithms."""
 
+    def _factoring(self, argument: Argument) -> Any:
+        return self.core.Factoring(np.sqrt(self.centre), 2 * self.divergence._curvature**0.5)
+
     def _dense_factor(self, rows: Array, argument: Argument) -> _Factor:
-        if self.sparse:
-            return super()._dense_factor(rows, argument)
-        matrix, multiple = np.sqrt(rows), 2 * self.divergence._curvature
-        matrix -= np.sqrt(self.centre)
-        offsets = multiple * _squares(matrix)
-        # Rounding the roots moves a distance by eps times their length.
-        masses = 2 * (offsets + multiple * self.centre.sum())
-        slack = 8 * (np.finfo(self.dtype).eps / self.tolerance) ** 2 / self.threshold * masses
-        if argument == "second":
-            matrix *= 2 * multiple
-        margins = self._margins(offsets, offsets + slack, self._norms(2 * offsets))
-        return _Factor(self._laid_out(matrix, argument), margins, False)
+        matrix, squares, _ = self.factorings[argument](rows)
+        masses = squares + 4 * self.divergence._curvature * float(self.centre.sum())
+        slack = root_floor(self.dtype, self.tolerance) / self.threshold * masses
+        offsets = squares / 2
+        return _Factor(matrix, self._margins(offsets, offsets + slack, self._norms(squares)), False)
 
 
 class Sum(Tiles):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from infogeo._checks import Array, as_real, invalid_entry
+from infogeo._checks import Array, invalid_entry
 from infogeo.divergences._totals import check_divisors, check_probabilities, totals
 
 
@@ -37,9 +37,8 @@ def check_matrix(shape: tuple[int, ...], name: str) -> None:
 
 
 class Rows:
-    def __init__(self, given: Any, name: str, normalize: bool, needs_probabilities: bool) -> None:
-        stored_sparse = hasattr(given, "tocsr")
-        matrix = given if stored_sparse else as_real(given, name)
+    def __init__(self, matrix: Any, name: str, normalize: bool, needs_probabilities: bool) -> None:
+        stored_sparse = not isinstance(matrix, np.ndarray)
         check_matrix(matrix.shape, name)
         self.count, self.width = matrix.shape
         self.single = matrix.dtype.char in "fe"
@@ -83,7 +82,8 @@ class Rows:
         most = 1024 if self.sparse else min(max(self.count // 8, 16), 64)
         few = min(max(int(2**20 / (self.entries + 1)), 1), most)
         sample = self.block(slice(None, None, self.count // few + 1), np.float64)
-        return np.asarray((sample * (1 / sample.shape[0])).sum(axis=0))
+        shares = np.full(sample.shape[0], 1 / sample.shape[0])  # a plain sum could overflow
+        return np.asarray(shares @ sample if self.sparse else np.einsum("i,ij", shares, sample))
 
 
 def typical_row(x: Rows, y: Rows) -> Array:

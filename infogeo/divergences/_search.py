@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from infogeo._blas import one_blas_thread
-from infogeo._checks import Argument, Array
+from infogeo._checks import Argument, Array, as_real
 from infogeo._threads import run_steps
+from infogeo._variants import core
 from infogeo.divergences._rows import Rows, check_matrix, typical_row
-from infogeo.divergences._tiles import Problem, Side
+from infogeo.divergences._tiles import Problem, Side, crossed, is_small
 
 if TYPE_CHECKING:
     from infogeo.divergences.base import Divergence
 
-_TINY = 1 << 16  # terms
 _TILE_SIDE = 512
 _BLOCK_SIZE = 1 << 21  # entries in a block of rows, at most
 
@@ -68,8 +68,9 @@ class _Sweep:
         kept_rows = min(_BLOCK_SIZE / (kept.entries + 1), _TILE_SIDE, kept.count)
         terms = x.entries * y.entries / max(x.width, 1) + 1  # in one entry of the matrix
         area = min(_TILE_SIDE**2, self.tiles.most_terms / terms)
-        # Leave something for several threads, unless the whole job is tiny.
-        share = max(streamed.count / 4, 2**23 / (terms + 32) / (kept.count + 8))
+        # Leave even shares for several threads, unless the whole job is small.
+        work = streamed.count * (terms + 32) * (kept.count + 8)
+        share = math.ceil(streamed.count / (1 if work < 2**23 else 2 if work < 2**26 else 4))
         streamed_rows = min(_BLOCK_SIZE / (streamed.entries + 1), area / max(kept_rows, 1), share)
         self.kept_parts = _cut(kept.count, kept_rows)
         self.streamed_parts = _cut(streamed.count, streamed_rows)
@@ -100,27 +101,40 @@ class _Sweep:
             run_steps(map(stream, self.streamed_parts))
 
 
+def _as_matrices(X: Any, Y: Any) -> tuple[Any, Any]:
+    """Each as an array, unless it is sparse."""
+    x = X if hasattr(X, "tocsr") else as_real(X, "X")
+    return x, x if Y is None or Y is X else Y if hasattr(Y, "tocsr") else as_real(Y, "Y")
+
+
 def _read(divergence: Divergence, X: Any, Y: Any, normalize: bool) -> tuple[Rows, Rows]:
     x = Rows(X, "X", normalize, divergence.needs_probabilities)
-    y = x if Y is None or Y is X else Rows(Y, "Y", normalize, divergence.needs_probabilities)
+    y = x if Y is X else Rows(Y, "Y", normalize, divergence.needs_probabilities)
     check_shapes(x.matrix.shape, y.matrix.shape)
     return x, y
 
 
-def _if_tiny(divergence: Divergence, x: Rows, y: Rows, argument: Argument) -> Array | None:
-    """The whole matrix, where planning tiles would cost more than computing it."""
-    if not 0 < x.count * y.count * x.width <= _TINY or x.sparse or y.sparse:
+def _if_small(
+    divergence: Divergence, X: Any, Y: Any, argument: Argument, normalize: bool
+) -> Array | None:
+    """The whole matrix as one reduction, where planning tiles would cost more than computing it."""
+    if not (type(X) is type(Y) is np.ndarray and X.ndim == Y.ndim == 2):
         return None
-    pair = x.block(slice(None), np.float64)[:, None], y.block(slice(None), np.float64)
-    first, second = pair if argument == "second" else pair[::-1]
-    with np.errstate(over="ignore"):
-        return divergence._pairs(first, second, x.single and y.single)
+    if X.shape[1] != Y.shape[1] or not (X.size and Y.size and is_small(len(X), *Y.shape)):
+        return None
+    x, y = crossed(X, Y)
+    first, second = (x, y) if argument == "second" else (y, x)
+    try:
+        return np.asarray(divergence._evaluate(first, second, 2, False, normalize))
+    except ValueError:
+        return None  # the sweep names the entry, in X or Y
 
 
 def pairwise(divergence: Divergence, X: Any, Y: Any, argument: Argument, normalize: bool) -> Array:
-    x, y = _read(divergence, X, Y, normalize)
-    if (whole := _if_tiny(divergence, x, y, argument)) is not None:
+    X, Y = _as_matrices(X, Y)
+    if (whole := _if_small(divergence, X, Y, argument, normalize)) is not None:
         return whole
+    x, y = _read(divergence, X, Y, normalize)
     sweep = _Sweep(divergence, x, y, argument)
     matrix = np.empty(sweep.problem.shape[:2], sweep.dtype)
 
@@ -136,14 +150,25 @@ def pairwise(divergence: Divergence, X: Any, Y: Any, argument: Argument, normali
     return matrix.T if sweep.transposed else matrix
 
 
+def _empty_heaps(queries: int, k: int, dtype: Any) -> tuple[Array, Array]:
+    return np.full((queries, k), np.inf, dtype), np.full((queries, k), -1, np.int64)
+
+
 def nearest(
     divergence: Divergence, X: Any, Y: Any, k: int, argument: Argument, normalize: bool
 ) -> tuple[Array, Array]:
+    X, Y = _as_matrices(X, Y)
+    if (whole := _if_small(divergence, X, Y, argument, normalize)) is not None:
+        check_neighbours(k, len(Y))
+        module = core.single if whole.dtype == np.float32 else core.double
+        heaps = _empty_heaps(len(X), k, whole.dtype)
+        module.keep_least(np.ascontiguousarray(whole), False, 0, *heaps)
+        module.sort_heaps(*heaps)
+        return heaps
     x, y = _read(divergence, X, Y, normalize)
     check_neighbours(k, y.count)
-    sweep, queries = _Sweep(divergence, x, y, argument), x.count
-    values = np.full((queries, k), np.inf, sweep.tiles.dtype)
-    indices = np.full((queries, k), -1, np.int64)
+    sweep = _Sweep(divergence, x, y, argument)
+    values, indices = _empty_heaps(x.count, k, sweep.tiles.dtype)
     locks: dict[int, threading.Lock] = {}
 
     def visit(rows: slice, columns: slice, first: Side, second: Side) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from infogeo.divergences.base import Divergence
 
 _BATCH = 1 << 17  # entries gathered at a time
+FEW_COLUMNS = 16  # up to which the core multiplies faster than BLAS
 
 
 class Problem(NamedTuple):
@@ -27,8 +28,12 @@ class Problem(NamedTuple):
     @property
     def suits_products(self) -> bool:
         """Whether a matrix product would repay the cost of its factors, on dense rows."""
-        n, m, d = self.shape
-        return not self.sparse and min(n, m) >= 6 and n * m * d >= 1 << 19
+        return not self.sparse and min(self.shape[:2]) >= 6 and not is_small(*self.shape)
+
+
+def is_small(n: int, m: int, d: int) -> bool:
+    """Whether all the terms cost less than preparing for tiles. A sum costs as much as a few."""
+    return d == 0 or n * m * (d + 8) <= 3 << 16
 
 
 class Side(NamedTuple):
@@ -92,19 +97,33 @@ class Direct(Tiles):
         out[...] = self.all_pairs(first.rows, second.rows)
 
 
-class Variations(Direct):
-    """Total variation between short rows, whose sums stay in registers."""
+class Gaps(Tiles):
+    """A multiple of sum(|x**(1/power) - y**(1/power)|**power), for a power of 1 or 2.
+
+    For short rows, whose sums stay in registers. Only the rounding of roots can cancel.
+    """
+
+    def __init__(
+        self, divergence: Divergence, problem: Problem, power: int, multiple: float
+    ) -> None:
+        super().__init__(divergence, np.float32 if problem.single else np.float64)
+        self.power, self.multiple, width = power, multiple, problem.shape[2]
+        self.floor = multiple * root_floor(self.dtype, problem.tolerance)
+        self.underflow = np.finfo(self.dtype).tiny * width
+        self.roots = self.core.Factoring(np.zeros(width), 1)
 
     def prepare(self, rows: Any, argument: Argument) -> Side:
-        if rows.max(initial=0) > np.finfo(self.dtype).max / (2 * rows.shape[1]):
-            return Side(rows, None)
-        return Side(rows, np.array(rows if argument == "first" else rows.T, order="C"))
+        matrix, margins = rows, np.zeros((3, len(rows)), self.dtype)
+        margins[2] = self.multiple
+        if self.power == 2:
+            matrix, masses, _ = self.roots(rows)
+            margins[1] = self.floor * masses + self.underflow
+        matrix = np.require(matrix if argument == "first" else matrix.T, requirements="CW")
+        return Side(rows, (matrix, margins))
 
     def fill(self, first: Side, second: Side, out: Array) -> None:
-        if first.prepared is None or second.prepared is None:  # a sum might overflow
-            super().fill(first, second, out)
-        else:
-            self.core.variation_tile(first.prepared, second.prepared, out)
+        factors, margins = zip(first.prepared, second.prepared, strict=True)
+        self.repair(first, second, out, self.core.complete_tile(out, *margins, factors, self.power))
 
 
 def crossed(first: Array, second: Array) -> tuple[Array, Array]:
@@ -143,3 +162,11 @@ def rounding_error(terms: Any, dtype: type[np.floating[Any]]) -> Any:
     constants leave room for rows whose errors all fall the same way.
     """
     return (32 + np.minimum(4 * np.sqrt(terms), 128) + terms / 1024) * np.finfo(dtype).eps / 2
+
+
+def root_floor(dtype: type[np.floating[Any]], tolerance: float) -> float:
+    """The least squared distance between roots that survives their rounding, per unit of mass.
+
+    Rounding moves the distance by eps times their length.
+    """
+    return 8 * (float(np.finfo(dtype).eps) / tolerance) ** 2

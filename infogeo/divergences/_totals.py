@@ -37,6 +37,8 @@ def stretched(p: Array, q: Array, axis: Axis) -> tuple[Array, Array]:
     """Broadcast along the summed axes only, so that each argument has its own totals."""
     if p.shape == q.shape:
         return p, q
+    if type(axis) is int and -p.ndim <= axis < p.ndim == q.ndim and p.shape[axis] == q.shape[axis]:
+        return p, q
     shape = broadcast_batches({"p": p.shape, "q": q.shape})
     axes = summed_axes(axis, len(shape))
 

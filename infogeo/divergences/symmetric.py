@@ -72,4 +72,4 @@ class TotalVariation(Compiled):
     def _tiles(self, problem: _tiles.Problem) -> _tiles.Tiles:
         if problem.sparse or problem.shape[1] < 32 or not 0 < problem.shape[2] <= 128:
             return super()._tiles(problem)
-        return _tiles.Variations(self, problem)
+        return _tiles.Gaps(self, problem, 1, 0.5)
