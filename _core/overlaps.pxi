@@ -8,6 +8,10 @@ cdef struct Entry:
     double alone  # its term against a zero
 
 
+cdef inline double finite_part(double x) noexcept nogil:
+    return x if fabs(x) < INFINITY else 0
+
+
 cdef class Entries:
     """The non-zeros of a CSR block, each with its term `alone`, in buckets if `by_column`.
 
@@ -22,6 +26,7 @@ cdef class Entries:
     cdef int64_t[::1] starts  # of the buckets
     cdef uint64_t multiplier
     cdef int shift
+    cdef bint hashed
 
     def __init__(self, rows, const double[::1] alone, bint by_column):
         cdef const double[::1] values = rows.data
@@ -32,7 +37,8 @@ cdef class Entries:
             raise ValueError("The terms do not fit the rows.")
         bits = int(min(rows.shape[1], 2 * self.count + 1) if by_column else 1).bit_length() or 1
         self.shift = 64 - bits
-        self.multiplier = 0x9E3779B97F4A7C15 if rows.shape[1] >> bits else 1 << (64 - bits)
+        self.hashed = rows.shape[1] >> bits != 0 or not by_column
+        self.multiplier = 0x9E3779B97F4A7C15 if self.hashed else 1 << (64 - bits)
         self.multiplier *= by_column
         self.starts = np.zeros((1 << bits) + 2, np.int64)
         self.sums = np.zeros((3, ends.shape[0]))
@@ -69,50 +75,45 @@ cdef class Entries:
             sums[0, row], sums[1, row], sums[2, row], done = total, size, infinite, ends[row]
 
 
-cdef struct Overlaps:
-    # Pairs of entries in the same column, queued until they fill a block
-    Py_ssize_t count
-    real* p
-    real* q
-    real* terms
-    real* alone
-    real** targets
-    Reading reading
+cdef struct Meeting:
+    # Two entries whose columns share a bucket
+    const Entry* x
+    const Entry* y
 
 
-cdef int flush_overlaps(Formula formula, Overlaps* queue) except -1 nogil:
-    cdef Py_ssize_t i
-    if queue.count:
-        formula.evaluate(&queue.reading, queue.p, queue.q, queue.terms, queue.count)
-    for i in range(queue.count):
-        queue.targets[i][0] += queue.alone[i] - queue.terms[i]
-    queue.count = 0
-    return 0
+cdef Py_ssize_t keep_matches(Meeting* meetings, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, n = 0
+    for i in range(count):
+        meetings[n] = meetings[i]
+        n += meetings[i].x.column == meetings[i].y.column
+    return n
 
 
-cdef inline double finite_part(double x) noexcept nogil:
-    return x if fabs(x) < INFINITY else 0
-
-
-cdef inline void count_infinities(Entry x, const Entry* y, Py_ssize_t n, real* row) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        if y[i].column == x.column:
-            row[y[i].row] += <real>((x.alone == INFINITY) + (y[i].alone == INFINITY))
-
-
-cdef inline int queue_overlaps(
-    Formula formula, Overlaps* queue, Entry x, const Entry* y, Py_ssize_t n, real* row
+cdef int add_meetings(
+    Formula formula, Reading* reading, Meeting* meetings, Py_ssize_t n, bint hashed,
+    real* memory, Matrix tile, Matrix infinities,
 ) except -1 nogil:
-    cdef Py_ssize_t i, place
+    n = keep_matches(meetings, n) if hashed else n
+    cdef real* p = memory
+    cdef real* q = p + n
+    cdef real* alone = q + n
+    cdef real* terms = alone + n
+    cdef real** targets = <real**>(meetings + formula.block)
+    cdef Meeting met
+    cdef Py_ssize_t i
     for i in range(n):
-        place = queue.count
-        queue.p[place], queue.q[place] = <real>x.value, <real>y[i].value
-        queue.alone[place] = <real>(finite_part(x.alone) + finite_part(y[i].alone))
-        queue.targets[place] = row + y[i].row
-        queue.count = place + (y[i].column == x.column)
-        if queue.count == formula.block:
-            flush_overlaps(formula, queue)
+        met = meetings[i]
+        p[i], q[i] = <real>met.x.value, <real>met.y.value
+        alone[i] = <real>(finite_part(met.x.alone) + finite_part(met.y.alone))
+        targets[i] = <real*>matrix_row(tile, met.x.row) + met.y.row
+        if infinities.data != NULL:
+            (<real*>matrix_row(infinities, met.x.row))[met.y.row] += <real>(
+                (met.x.alone == INFINITY) + (met.y.alone == INFINITY)
+            )
+    if n:
+        formula.evaluate(reading, p, q, terms, n)
+    for i in range(n):
+        targets[i][0] += alone[i] - terms[i]
     return 0
 
 
@@ -125,33 +126,32 @@ def add_overlaps(
     The second entries should be by column. An infinite `alone` is left out of the sum,
     and counted in the matrix `infinities`, which may be None if there is none.
     """
-    cdef Matrix tile = as_matrix(cross, REAL)
-    cdef bint counting = infinities is not None
-    cdef Matrix counts = as_matrix(infinities, REAL) if counting else tile
-    if (counts.rows, counts.columns) != (tile.rows, tile.columns):
-        raise ValueError("The counts do not fit the tile.")
-    if (first.sums.shape[1], second.sums.shape[1]) != (tile.rows, tile.columns):
-        raise ValueError("The entries do not fit the tile.")
-    cdef const Entry* x = first.entries
-    cdef const Entry* y = second.entries
-    cdef Py_ssize_t i, start, stop, block = formula.block
-    cdef ndarray numbers = np.empty(4 * block, REAL), pointers = np.empty(block, np.intp)
+    cdef Matrix tile = as_matrix(cross, REAL), counts = Matrix(NULL, tile.rows, tile.columns, 0)
+    if infinities is not None:
+        counts = as_matrix(infinities, REAL)
+    shape = first.sums.shape[1], second.sums.shape[1]
+    if not shape == (tile.rows, tile.columns) == (counts.rows, counts.columns):
+        raise ValueError("The entries or the counts do not fit the tile.")
+    cdef Py_ssize_t i, j, start, stop, count = 0, block = formula.block
+    cdef ndarray numbers = np.empty(4 * block, REAL), pointers = np.empty(3 * block, np.intp)
     cdef real* memory = <real*>PyArray_DATA(numbers)
-    cdef Overlaps queue = Overlaps(
-        0, memory, memory + block, memory + 2 * block, memory + 3 * block,
-        <real**>PyArray_DATA(pointers), start_reading(),
-    )
-    cdef real* row
+    cdef Meeting* meetings = <Meeting*>PyArray_DATA(pointers)
+    cdef Reading reading = start_reading()
+    cdef bint hashed = second.hashed
     with nogil:
         for i in range(first.count):
-            start = second.starts[second.bucket(x[i].column)]
-            stop = second.starts[second.bucket(x[i].column) + 1]
-            row = <real*>matrix_row(tile, x[i].row)
-            queue_overlaps(formula, &queue, x[i], y + start, stop - start, row)
-            if counting:
-                row = <real*>matrix_row(counts, x[i].row)
-                count_infinities(x[i], y + start, stop - start, row)
-        flush_overlaps(formula, &queue)
+            start = second.starts[second.bucket(first.entries[i].column)]
+            stop = second.starts[second.bucket(first.entries[i].column) + 1]
+            while True:  # four at a time, even if fewer count: a loop's end would be mispredicted
+                for j in range(4):
+                    meetings[count + j] = Meeting(first.entries + i, second.entries + start + j)
+                count, start = count + min(stop - start, 4), start + 4
+                if count + 4 > block:
+                    add_meetings(formula, &reading, meetings, count, hashed, memory, tile, counts)
+                    count = 0
+                if start >= stop:
+                    break
+        add_meetings(formula, &reading, meetings, count, hashed, memory, tile, counts)
 
 
 def align_rows(first, second, const int32_t[:, ::1] places, Py_ssize_t width):

@@ -174,3 +174,20 @@ def test_short_rows(name, dtype, rtol, shape, m, rng, instruction_set):
         expected = divergence._pairs(X[:, None].astype(float), Y[None, :m].astype(float), False)
         found = ig.pairwise(X, Y[:m], name)
         assert_allclose(found, expected, rtol, 1e3 * np.finfo(dtype).tiny, err_msg=kind)
+
+
+@pytest.mark.parametrize("stride", [1, 1 << 20])
+@pytest.mark.parametrize("name", ["kl", "squared_hellinger"])
+def test_sparse_columns_that_are_popular_or_far_apart(name, stride, rng, instruction_set):
+    X = rng.gamma(1, size=(90, 400)) * (rng.random((90, 400)) < 0.03)
+    X[:, 7], X[45:] = rng.gamma(1, size=90), X[:45] * rng.gamma(1, size=(45, 400))
+    i, j = X.nonzero()
+    given = sparse.csr_array((X[i, j], (i, j * stride)), (90, 400 * stride))
+    assert_allclose(ig.pairwise(given, divergence=name), direct(NAMED[name], X, X), rtol=1e-10)
+
+
+@pytest.mark.parametrize("name", ["squared_hellinger", "total_variation"])
+def test_short_rows_at_the_ends_of_the_range(name, rng):
+    X = rng.random((300, 3)) * rng.choice([0, 1e-320, 1e-300, 1, 1.7e308], (300, 1))
+    X.flags.writeable = False
+    assert_allclose(ig.pairwise(X, X, name), direct(NAMED[name], X, X), rtol=1e-10, atol=2e-323)
