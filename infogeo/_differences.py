@@ -16,18 +16,21 @@ _BENT = 0.015
 def _along_axes(function: Callable[[Array], Array], x: Array, steps: Array) -> Array:
     """The function with each coordinate moved in turn. The moved one is axis 1 of the result."""
     rows, dim = x.shape
-    moved = np.repeat(x, dim, axis=0)
-    moved.reshape(rows, dim * dim)[:, :: dim + 1] += steps
+    if dim == 1:
+        moved = x + steps
+    else:
+        moved = np.repeat(x, dim, axis=0)
+        moved.reshape(rows, dim * dim)[:, :: dim + 1] += steps
     values = function(moved)
     return values.reshape(rows, dim, *values.shape[1:])
 
 
 def second_differences(
-    function: Callable[[Array], Array], x: Array, steps: Array
+    function: Callable[[Array], Array], x: Array, steps: Array, values: Array
 ) -> tuple[Array, Array]:
-    """Along each coordinate, with a bound on their rounding error."""
+    """Along each coordinate, given the values at x; with a bound on their rounding error."""
     up, down = _along_axes(function, x, steps), _along_axes(function, x, -steps)
-    return up + down - 2 * function(x)[:, None], 64 * _EPS * (np.abs(up) + np.abs(down))
+    return up + down - 2 * values[:, None], 64 * _EPS * (np.abs(up) + np.abs(down))
 
 
 def safe_steps(function: Callable[[Array], Array], x: Array, most: Any = np.inf) -> Array:
@@ -37,17 +40,18 @@ def safe_steps(function: Callable[[Array], Array], x: Array, most: Any = np.inf)
     Steps are powers of two, so that adding them is nearly always exact.
     """
     steps = np.minimum(np.exp2(np.floor(np.log2(np.maximum(np.abs(x), 1)))), most)
-    pending = np.arange(len(x))
+    pending, step, values = np.arange(len(x)), steps, function(x)
     while len(pending):
-        step = steps[pending]
-        bends = [second_differences(function, x[pending], step / part) for part in (1, 2, 4)]
+        bends = [second_differences(function, x, step / part, values) for part in (1, 2, 4)]
         (whole, noise), (half, _), (quarter, _) = bends
         # Asking at two scales keeps a step that has jumped a pole from passing by chance.
         settled = np.isfinite(whole) & (np.abs(whole - 4 * half) <= _BENT * np.abs(whole) + noise)
         settled &= np.abs(half - 4 * quarter) <= 0.3 * _BENT * np.abs(half) + noise
-        settled |= x[pending] + step / 64 == x[pending]  # the very edge of the domain
-        steps[pending] = np.where(settled, step, np.where(np.isfinite(quarter), 0.5, 1 / 16) * step)
-        pending = pending[~settled.all(axis=1)]
+        settled |= x + step / 64 == x  # the very edge of the domain
+        step = np.where(settled, step, np.where(np.isfinite(quarter), 0.5, 1 / 16) * step)
+        steps[pending] = step
+        left = np.flatnonzero(~settled.all(axis=1))
+        pending, x, step, values = (each.take(left, axis=0) for each in (pending, x, step, values))
     return np.asarray(steps)
 
 

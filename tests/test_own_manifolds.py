@@ -160,3 +160,17 @@ def test_derivatives_that_are_lost_in_rounding_are_refused():
 def test_a_negative_divergence_is_not_hidden():
     with pytest.raises(ValueError, match="not convex"):
         from_potential(gamma_potential, dim=2).bregman_divergence([1, -1], [-1.5, -1])
+
+
+@pytest.mark.parametrize("derivatives", [(), (np.log, np.reciprocal)])
+def test_a_large_separable_batch_is_inverted_over_many_scales(derivatives, rng):
+    M = Separable(3, lambda x: x * np.log(x) - x, *derivatives)
+    eta = np.append(rng.normal(size=5997), [-60, 60, 0]).reshape(-1, 3)
+    assert_allclose(M.to_natural(eta), np.exp(eta), rtol=1e-13 if derivatives else 1e-8)
+
+
+def test_a_large_separable_batch_names_the_entry_out_of_range(rng):
+    eta = rng.gamma(2, size=(2000, 3))
+    eta[1234, 1] = -1
+    with pytest.raises(ValueError, match=r"eta\[1234\] is"):
+        Separable(3, np.exp, np.exp, np.exp).to_natural(eta)

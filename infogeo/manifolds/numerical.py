@@ -15,6 +15,8 @@ from infogeo.manifolds.potential import EPS, Potential
 type Function = Callable[[Array], Array]
 
 _BATCH = 1 << 20  # numbers in the largest temporary, roughly
+_MOST_ROWS = 1 << 14  # at a time, so that short ones stay in the cache
+_KNOTS = 512  # solutions from which many others are started
 _GRADIENT_ERROR = 1e-9  # of differences, relative to the gradient
 _MOST_NOISE = 1e-5  # in a derivative, before it is refused
 
@@ -117,10 +119,10 @@ class Given(Potential):
         if self.functions["gradient"] is not None:
             return self._gradients(x)
         steps = safe_steps(self.values, x)
-        gradients = self._gradients(x, steps)
+        gradients, values = self._gradients(x, steps), self.values(x)
         # A slope that passes through zero is judged by how much it changes nearby.
-        change = np.abs(gradients) * steps + second_differences(self.values, x, steps)[0]
-        _refuse_noise(x, 16 * EPS * np.abs(self.values(x))[:, None], change, "gradient")
+        change = np.abs(gradients) * steps + second_differences(self.values, x, steps, values)[0]
+        _refuse_noise(x, 16 * EPS * np.abs(values)[:, None], change, "gradient")
         return gradients
 
     def _checked_hessians(self, x: Array) -> Array:
@@ -140,7 +142,7 @@ class Given(Potential):
     def in_batches(self, function: Function, x: Array) -> Array:
         rows = x.reshape(-1, self.dim)
         differences = self.functions["gradient"] is None and self.functions["hessian"] is None
-        size = _BATCH // self.dim ** (3 if differences else 2) + 1
+        size = min(_BATCH // self.dim ** (3 if differences else 2) + 1, _MOST_ROWS)
         parts = [function(rows[i : i + size]) for i in range(0, max(len(rows), 1), size)]
         return np.concatenate(parts).reshape(x.shape[:-1] + parts[0].shape[1:])
 
@@ -176,8 +178,22 @@ class Conjugate(Potential):
         self.primal, self.dim = primal, primal.dim
 
     def _solve(self, y: Array) -> Array:
+        primal, starts = self.primal, self._starts(y)
+        return primal.in_batches(lambda rows: match_gradient(primal, rows, starts(rows)), y)
+
+    def _starts(self, y: Array) -> Function:
+        """In one dimension the inverse is monotone, so a few solutions bracket all the rest."""
         primal = self.primal
-        return primal.in_batches(lambda rows: match_gradient(primal, rows, primal.start), y)
+        if self.dim == 1 and y.size >= 8 * _KNOTS:
+            knots = np.sort(y, axis=None)[np.linspace(0, y.size - 1, _KNOTS).astype(int)]
+            solutions = self._solve(knots[:, None])[:, 0]
+
+            def between(rows: Array) -> Array:
+                x = np.interp(rows, knots, solutions)
+                return np.where(primal.contains(x)[:, None], x, primal.start)
+
+            return between
+        return lambda _: primal.start
 
     def _invert(self, y: Array) -> Array:
         x = self._solve(y)
