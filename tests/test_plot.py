@@ -425,3 +425,19 @@ import infogeo.plot
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "pip install 'infogeo[plot]'" in done.stderr.splitlines()[-1]
+
+
+def test_many_voronoi_cells_have_all_their_edges(ax, rng):
+    sites = rng.dirichlet([2, 2, 2], 40)
+    plot.voronoi(sites, argument="first", fill=False, ax=ax)
+
+    def neighbours(points, gap):
+        apart = kl(points[:, None], sites)
+        is_on_edge = np.diff(np.sort(apart))[:, 0] < gap
+        return {frozenset(pair) for pair in np.argsort(apart)[is_on_edge, :2].tolist()}
+
+    edges = probabilities(vertices(ax.lines[0]))
+    edges = edges[edges.min(axis=1) > 1e-4]
+    nearest = np.sort(kl(edges[:, None], sites))
+    assert_allclose(nearest[:, 0], nearest[:, 1], rtol=1e-6)
+    assert neighbours(rng.dirichlet([1, 1, 1], 30_000), 1e-4) <= neighbours(edges, 1e-6)

@@ -109,6 +109,23 @@ def ball_outline(chart: Chart, side: Side, centre: Array, radius: float, *, clos
     return curve
 
 
+@np.errstate(all="ignore")
+def walls(chart: Chart, side: Side, site: Array, normals: Array, bounds: Array) -> Array:
+    """The indices of the half-planes normals @ x <= bounds, less those that others make idle."""
+    x, y = chart.basis(site, side.is_natural) @ normals.T
+    x, y, room = np.array([x, y, bounds - normals @ site]) / np.hypot(x, y)
+    kept = np.argsort(room)
+    for most in 12, len(kept):  # the nearest few rule out nearly all
+        j, k = kept[:, None], kept[:most]
+        rates = x[j] * y[k] - y[j] * x[k]
+        slack = room[k] - room[j] * (x[j] * x[k] + y[j] * y[k])
+        slack += 1e-9 * (np.abs(room[j]) + np.abs(room[k]))  # in doubt, a wall stays
+        low = np.max(slack / rates, axis=1, where=rates < 0, initial=-np.inf)
+        high = np.min(slack / rates, axis=1, where=rates > 0, initial=np.inf)
+        kept = kept[~((low > high) | ((rates == 0) & (slack < 0)).any(axis=1))]
+    return np.sort(kept)
+
+
 def cell_outline(chart: Chart, side: Side, site: Array, normals: Array, bounds: Array) -> Curve:
     """Of an angle, around the part of the space with normals @ x <= bounds."""
     basis, room = chart.basis(site, side.is_natural), bounds - normals @ site

@@ -15,7 +15,7 @@ from infogeo._labels import match_labels
 from infogeo.families.domains import POSITIVE
 from infogeo.plot._canvas import Canvas
 from infogeo.plot._chart import is_searched
-from infogeo.plot._flat import ball_outline, cell_outline, crossing, line
+from infogeo.plot._flat import ball_outline, cell_outline, crossing, line, walls
 
 
 def spheres(
@@ -102,14 +102,15 @@ def voronoi(
     sites = chart.inward(sites, side, "sites")
     own, edges, cells = chart.flat(sites, side.is_natural), [], []
     for i, site in enumerate(own):
-        others = np.arange(len(own)) != i
+        others = np.delete(np.arange(len(own)), i)
         halves = projections.bisector(
             sites[i], sites[others], argument=argument, manifold=chart.manifold_for(sites)
         )
-        normals, bounds = halves.normal, halves.bound
+        kept = walls(chart, side, site, halves.normal, halves.bound)
+        normals, bounds, others = halves.normal[kept], halves.bound[kept], others[kept]
         cells.append(cell_outline(chart, side, site, normals, bounds))
-        for j in range(i, len(bounds)):  # the site after j, since this one is left out
-            origin = crossing(site, own[j + 1], normals[j], bounds[j])
+        for j in np.flatnonzero(others > i):
+            origin = crossing(site, own[others[j]], normals[j], bounds[j])
             rest = np.delete(normals, j, axis=0), np.delete(bounds, j)
             edges += line(canvas, origin, normals[j], side.is_natural, *rest)
     if fill is not False:
