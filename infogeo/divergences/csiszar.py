@@ -74,7 +74,9 @@ class FDivergence(Divergence):
         step = max(step for _, step in sides)
         slope = np.mean([slope for slope, own_step in sides if own_step == step])
         # The central rule has less rounding error, and is taken wherever they confirm it.
-        central = float(_CENTRAL @ self._generate(1 + step * np.arange(-4, 5))) / step
+        parts = _CENTRAL * self._generate(1 + step * np.arange(-4, 5)) / step
+        is_level = abs(parts.sum()) <= np.finfo(float).eps * np.abs(parts).sum()
+        central = 0.0 if is_level else float(parts.sum())
         return central if abs(central - slope) <= rounding / step else float(slope)
 
     def _one_sided_slope(self, sign: int, rounding: float) -> tuple[float, float] | None:
@@ -82,8 +84,8 @@ class FDivergence(Divergence):
             return float(_FORWARD @ self._generate(1 + sign * step * np.arange(9))) / (sign * step)
 
         for step in 2.0 ** -np.arange(9, 26, 4):
-            if abs(estimate(step) - estimate(step / 2)) <= rounding / step:
-                return estimate(step), step
+            if abs((slope := estimate(step)) - estimate(step / 2)) <= rounding / step:
+                return slope, step
         return None
 
     def _ordered(self, p: Array, q: Array) -> tuple[Array, Array]:
