@@ -24,11 +24,11 @@ from sklearn.utils.validation import (
 from infogeo import families, learning
 from infogeo._checks import Array, as_real, check_choice, count, generator, real_parameter
 from infogeo._foreign import refuse_lossy
-from infogeo._iteration import Step, iterate
 from infogeo._labels import match_labels
 from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.families.domains import MODERATE, REAL
 from infogeo.learning.perceptron import Perceptron, Settings
+from infogeo.log_sum_exp import log_softmax
 
 _FLOATS = [np.float64, np.float32]
 _NORMALS = {
@@ -301,11 +301,7 @@ class BregmanKMeans(ClusterMixin, _Transformer):
 
     def transform(self, X: Any) -> Array:
         """The divergence between each row and each centre, or the Euclidean distance."""
-        found = self._answer(lambda X: self.result_.divergences(X), X)
-        if self._is_euclidean:
-            found *= 2
-            np.sqrt(found, out=found)
-        return found
+        return self._answer(lambda X: self.result_._table(X, as_distances=self._is_euclidean), X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
@@ -396,23 +392,23 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
     def _begin(self, X: Array, classes: Any) -> None:
         sizes = as_real(self.hidden_layer_sizes, "hidden_layer_sizes")
         hidden = [count(n, "A layer's size") for n in sizes.ravel().tolist()]
-        self.classes_, rng = unique_labels(classes), generator(self._rng)
-        # A feature that is nearly always the same must not be blown up where it is not.
-        deviations = np.maximum(X.std(axis=0), np.ptp(X, axis=0) / 4)
-        self.mean_, self.scale_ = X.mean(axis=0), np.where(deviations > 0, deviations, 1)
-        self.network_ = Perceptron([X.shape[1], *hidden, len(self.classes_)], rng)
-        self.loss_curve_: list[float] = []
+        self.classes_ = unique_labels(classes)
+        self.network_ = network = Perceptron(X, [*hidden, len(self.classes_)], generator(self._rng))
+        self.mean_, self.scale_, self.loss_curve_ = network.mean, network.scale, network.losses
 
-    def _epoch(self, X: Array, y: Array, is_all: bool) -> float:
+    @property
+    def n_iter_(self) -> int:
+        """The epochs so far."""
+        return len(self.loss_curve_)
+
+    @property
+    def _settings(self) -> Settings:
+        return Settings(self.fisher, self.learning_rate, self.damping, self.alpha, self.batch_size)
+
+    def _encoded(self, X: Array, y: Array) -> tuple[Array, Array]:
         if len(unknown := np.setdiff1d(y, self.classes_)):
             raise ValueError(f"y has {unknown[0]!r}, which is not among {self.classes_}.")
-        X, labels = (X - self.mean_) / self.scale_, np.searchsorted(self.classes_, y)
-        settings = Settings(
-            self.fisher, self.learning_rate, self.damping, self.alpha, self.batch_size
-        )
-        self.loss_curve_.append(self.network_.epoch(X, labels, is_all, settings))
-        self.n_iter_ = len(self.loss_curve_)
-        return self.loss_curve_[-1]
+        return self.network_.standardised(X), np.searchsorted(self.classes_, y)
 
     def _read_labelled(self, X: Any, y: Any, reset: bool) -> tuple[Array, Array]:
         match_labels("no,n", X=X, y=y)
@@ -426,14 +422,8 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         """Train from new weights."""
         X, y = self._read_labelled(X, y, True)
         self._begin(X, y)
-
-        def step(_: None) -> Step[None]:
-            loss, losses = self._epoch(X, y, True), self.loss_curve_
-            fall = (min(losses[:-5]) - min(losses[-5:])) / 5 if len(losses) > 5 else np.inf
-            return Step(None, loss, max(fall, 0))
-
-        run = iterate(step, None, name=type(self).__name__, tol=self.tol, max_iter=self.max_iter)
-        self.converged_ = run.report["converged"]
+        limits = {"name": type(self).__name__, "tol": self.tol, "max_iter": self.max_iter}
+        self.converged_ = self.network_.train(*self._encoded(X, y), self._settings, **limits)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -444,7 +434,7 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         X, y = self._read_labelled(X, y, is_first)
         if is_first:
             self._begin(X, classes)
-        self._epoch(X, y, False)
+        self.network_.epoch(*self._encoded(X, y), False, self._settings)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -452,14 +442,13 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         match_labels("no,n,n", X=X, y=y, sample_weight=sample_weight)
         return super().score(X, y, sample_weight)
 
+    def _logits(self, X: Array) -> Array:
+        REAL.check(X, "X")
+        return self.network_.logits(self.network_.standardised(X))
+
     def predict_log_proba(self, X: Any) -> Array:
         """The log-probability of each of `classes_`, for each row."""
-
-        def question(X: Array) -> Array:
-            REAL.check(X, "X")
-            return self.network_.log_probabilities((X - self.mean_) / self.scale_)
-
-        return self._answer(question, X)
+        return log_softmax(self._answer(self._logits, X), -1)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, for each row."""
@@ -467,5 +456,5 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
 
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row."""
-        best = self.predict_log_proba(X).argmax(axis=1)
+        best = self._answer(self._logits, X).argmax(axis=1)
         return self.classes_[best]

@@ -111,10 +111,29 @@ def test_word_counts_with_zeros_dense_or_sparse():
     assert np.isfinite(found.divergences(new)).all()
 
 
-@pytest.mark.parametrize("scale", [1e-300, 1e-165, 1e155, 1e300])
-def test_squares_out_of_range_are_refused(scale, rng):
-    with pytest.raises(ValueError, match="overflows" if scale > 1 else "underflows"):
-        kmeans(scale * rng.normal(size=(60, 3)), 3, "euclidean", rng=0)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("exponent", [-1000, -548, -500, 500, 515, 1015])
+def test_squares_out_of_range(exponent, form, rng):
+    truth = np.arange(60) % 3
+    X = rng.normal(size=(60, 3)) + 20 * np.eye(3)[truth]
+    scaled = form(np.ldexp(X, exponent))
+    model = ig.estimators.BregmanKMeans(3, random_state=0).fit(scaled)
+    means = np.array([X[model.labels_ == label].mean(axis=0) for label in range(3)])
+    distances = np.linalg.norm(X[:, None] - means, axis=2)
+    assert metrics.adjusted_rand_score(truth, model.labels_) == 1
+    assert_array_equal(model.predict(scaled), model.labels_)
+    assert_allclose(np.ldexp(model.cluster_centers_, -exponent), means, 0, 1e-13)
+    assert_allclose(np.ldexp(model.transform(scaled), -exponent), distances, 1e-12)
+    with np.errstate(all="ignore"):
+        squares = np.ldexp(distances**2 / 2, 2 * exponent)
+    assert_allclose(model.result_.divergences(scaled), squares, 1e-12, 1e-322)
+    assert_allclose(model.result_.divergence, squares.min(axis=1).sum(), 1e-12, 1e-321)
+    assert_allclose(model.result_.history[-1], squares.min(axis=1).mean(), 1e-9, 1e-321)
+
+
+def test_powers_out_of_range_are_refused(rng):
+    with pytest.raises(ValueError, match="overflows"):
+        kmeans(1e200 * rng.random((60, 3)), 3, ig.BetaDivergence(1), rng=0)
 
 
 def test_few_distinct_rows():

@@ -353,6 +353,7 @@ def test_a_step_in_many_dimensions(kind, dim, k, rng, instruction_set):
 
 
 @pytest.mark.parametrize("family", ["Normal", "MultivariateNormal", "IsotropicNormal"])
-def test_a_variance_that_underflows_is_refused(family, rng):
-    with pytest.raises(ValueError, match="underflows"):
-        fit_mixture(1e-170 * rng.normal(size=(60, 2)), getattr(ig.families, family), 2, rng=0)
+@pytest.mark.parametrize("scale", [1e-170, 1e160])
+def test_a_variance_out_of_range_is_refused(family, scale, rng):
+    with pytest.raises(ValueError, match="overflows" if scale > 1 else "underflows"):
+        fit_mixture(scale * rng.normal(size=(60, 2)), getattr(ig.families, family), 2, rng=0)

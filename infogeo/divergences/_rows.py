@@ -65,8 +65,7 @@ class Rows:
 
     def block(self, part: slice, dtype: type[np.floating[Any]]) -> Any:
         """Some rows, normalised if that was asked for: CSR if `sparse`, or else contiguous."""
-        is_all = part.indices(self.count) == (0, self.count, 1)
-        rows = self.matrix if is_all else self.matrix[part]
+        rows = some_rows(self.matrix, part)
         if self.sparse:
             rows = rows.astype(dtype, copy=self.divisors is not None)
             if self.divisors is not None:
@@ -90,6 +89,12 @@ def typical_row(x: Rows, y: Rows) -> Array:
     """A positive row amid both sets."""
     row = x.mean() / 2 + y.mean() / 2
     return row if row.all() else np.where(row > 0, row, row[row > 0].min(initial=1))
+
+
+def some_rows(rows: Any, index: Any) -> Any:
+    """rows[index], but a slice of them all makes no copy, even of a sparse matrix."""
+    is_all = isinstance(index, slice) and index.indices(n := rows.shape[0]) == (0, n, 1)
+    return rows if is_all else rows[index]
 
 
 def as_dense(rows: Any) -> Array:

@@ -31,7 +31,7 @@ _BLOCK = 1 << 19  # numbers in a block of rows: enough to dwarf its summary, whi
 _FEWEST_ROWS = 256
 
 
-def _constant(value: float, shape: tuple[int, ...]) -> Array:
+def constant(value: float, shape: tuple[int, ...]) -> Array:
     """``np.broadcast_to`` of one number, in a fifth of the time."""
     return np.ndarray(shape, np.float64, np.float64(value), strides=(0,) * len(shape))
 
@@ -46,7 +46,7 @@ def observations(blank: Any, x: Array, sample_weight: ArrayLike | None) -> tuple
     if not is_inside:
         blank._data(x)
     if sample_weight is None:
-        data, weights = x, _constant(1, (len(x),) + (1,) * (x.ndim - event_axes - 1))
+        data, weights = x, constant(1, (len(x),) + (1,) * (x.ndim - event_axes - 1))
     else:
         data, weights = _with_weights(x, event_axes, as_real(sample_weight, "sample_weight"))
     if not is_inside:
@@ -137,7 +137,7 @@ class Accumulator[Member: "Distribution"]:
         def summarise(block: slice) -> tuple[Array, Any]:
             if sample_weight is None:
                 weight: Any = float(block.stop - block.start)
-                shares = _constant(1 / weight, weights[block].shape)
+                shares = constant(1 / weight, weights[block].shape)
             else:
                 weight, shares = bayes.as_shares(np.asarray(weights[block], np.float64))
             dtype = None if hasattr(blank._summarise, "in_core") else np.float64

@@ -7,7 +7,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,19 +15,26 @@ from infogeo._arithmetic import minus
 from infogeo._checks import Argument, Array, as_real, check_non_negative
 from infogeo._variants import core
 from infogeo.divergences._compiled import Flat, log_ratio
-from infogeo.divergences._rows import as_dense, read_sparse
+from infogeo.divergences._rows import as_dense, read_sparse, some_rows
 from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.divergences.matrices import NAMED
-from infogeo.families.domains import NON_NEGATIVE, REAL
+from infogeo.families.domains import NON_NEGATIVE, REAL, Interval
 from infogeo.projections._space import Points
 
 MANY_COLUMNS = 128  # from which a row fills the vectors by itself
+_SQUARABLE = Interval("have squares that can be summed", -(2.0**480), 2.0**480)
+
+
+class Frame(NamedTuple):
+    """The rows are (X - origin)/2**exponent."""
+
+    origin: Any = 0.0
+    exponent: int = 0
 
 
 class Geometry(ABC):
     rows: Any  # CSR; or dense and C-ordered, and then perhaps float32
-    #: What was taken off the rows.
-    origin: Any = None
+    frame = Frame()
 
     @abstractmethod
     def slopes(self, centres: Array, reference: Array) -> Array: ...
@@ -46,6 +53,10 @@ class Geometry(ABC):
     def check(self) -> None:  # noqa: B027
         """Refuse the rows, if their check was put off and they fail it."""
 
+    def as_given(self, values: Any, degree: int = 2) -> Any:
+        """Divergences, or at degree 1 lengths, in the units of X. They may round to 0 or inf."""
+        return np.ldexp(values, degree * self.frame.exponent) if self.frame.exponent else values
+
     def with_rows(self, rows: Any) -> Self:
         other = copy.copy(self)
         other.rows = rows
@@ -53,8 +64,7 @@ class Geometry(ABC):
 
     def block(self, index: Any) -> Any:
         """Some rows, as they are stored."""
-        is_all = isinstance(index, slice) and index.indices(n := self.rows.shape[0]) == (0, n, 1)
-        return self.rows if is_all else self.rows[index]
+        return some_rows(self.rows, index)
 
     def dense(self, index: Any) -> Array:
         """Some rows, in float64."""
@@ -152,18 +162,33 @@ def entries(rows: Any) -> Array:
 class Euclidean(Geometry):
     """Half the squared distance."""
 
-    def __init__(self, X: Any, origin: Any = None) -> None:
-        """New rows for a fit come with its `origin`. They are checked if a score is not finite."""
+    def __init__(self, X: Any, frame: Frame | None = None) -> None:
+        """New rows for a fit come with its `frame`. They are checked if a score is not finite."""
         self.rows = read_matrix(X)
-        if origin is None:  # far from the origin, products would cancel
-            self.check()
-            origin = 0.0
-            if isinstance(self.rows, np.ndarray) and len(self.rows):
-                some = self.dense(slice(None, None, max(len(self.rows) // 200, 1)))
-                origin = some[0] if (np.abs(some[0]) > 100 * np.ptp(some, axis=0)).any() else 0.0
-        self.origin = origin
-        if isinstance(origin, np.ndarray) and origin.any():
+        origin, exponent = self.frame = frame or self._choose_frame()
+        if isinstance(origin, np.ndarray):
             self.rows = self.dense(slice(None)) - origin
+        if exponent:
+            self.rows = self.rows.astype(np.float64)
+            np.ldexp(entries(self.rows), -exponent, out=entries(self.rows))
+
+    def _choose_frame(self) -> Frame:
+        """Far from the origin, products would cancel. Far from 1, they would leave the range."""
+        values, origin = entries(self.rows), 0.0
+        if not values.size:
+            return Frame()
+        if is_huge := not _SQUARABLE.contains_all(values):
+            self.check()
+        some = np.asarray(values[:: max(len(values) // 200, 1)], np.float64)
+        if some.ndim == 2 and (np.abs(some[0]) > 100 * np.ptp(some, axis=0)).any():
+            origin = some[0].copy()
+        if not is_huge and np.abs(some - origin).max() > 1 / _SQUARABLE.high:
+            return Frame(origin)
+        # The largest go to the top of the range, which leaves most room for the smallest.
+        size = np.abs(values - origin, dtype=np.float64).max()
+        if size == np.inf:
+            origin, size = 0.0, np.abs(values).max()
+        return Frame(origin, int(np.frexp(size)[1]) - 400 if size else 0)
 
     def check(self) -> None:
         REAL.check(entries(self.rows), "X" if isinstance(self.rows, np.ndarray) else "X.data")
@@ -179,7 +204,7 @@ class Euclidean(Geometry):
         return core.batches.squared_gap.summed(rows, centres) / 2
 
     def presented(self, centres: Array) -> Array:
-        return centres + self.origin
+        return self.as_given(centres, 1) + self.frame.origin
 
 
 class Powers(Geometry):

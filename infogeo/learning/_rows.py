@@ -10,6 +10,7 @@ from scipy import sparse
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real
 from infogeo._foreign import is_lazy
+from infogeo.families.accumulator import constant
 from infogeo.families.domains import NON_NEGATIVE, REAL
 
 _OUTERMOST = 100
@@ -41,7 +42,7 @@ def read_weights(sample_weight: ArrayLike | None, count: int) -> Array:
     if not count:
         raise ValueError("X has no observations.")
     if sample_weight is None:
-        return np.broadcast_to(1.0, count)
+        return constant(1, (count,))
     weights = np.asarray(as_real(sample_weight, "sample_weight"), np.float64)
     if weights.shape != (count,):
         raise ValueError(

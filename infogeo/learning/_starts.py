@@ -66,6 +66,8 @@ def starts(
     blank = sample.blank
     whole = blank._from_moments(as_one(sample, rules)[0])
     if not whole._validity().all():
+        if sample.kind and not np.isfinite(sample.x.var(axis=0).sum()):
+            raise ValueError("The variance of X overflows. Rescale X.")
         reason = blank._reason_for_no_fit(whole, (0,))
         raise ValueError(f"No mixture of {sample.family} has the greatest likelihood: {reason}.")
     models: list[Model] = []

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from infogeo._blocks import over_blocks
 from infogeo._checks import Argument, Array, check_choice, count, generator
 from infogeo._foreign import is_lazy
-from infogeo._iteration import Options, Report, iterate
+from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._labels import Labels, match_columns, match_labels, only
 from infogeo.families.distribution import Distribution
 from infogeo.families.domains import REAL
 from infogeo.learning._geometries import (
     Euclidean,
+    Frame,
     Geometry,
     OnManifold,
     Powers,
@@ -33,11 +34,11 @@ class _Recipe(NamedTuple):
     manifold: BregmanManifold | None
     argument: Argument
 
-    def geometry(self, X: Any, origin: Any = None) -> Geometry:
+    def geometry(self, X: Any, frame: Frame | None = None) -> Geometry:
         if self.manifold is not None or isinstance(X, Distribution):
             return OnManifold(Points(X, self.manifold, "X"), self.argument)
         if isinstance(self.divergence, str) and self.divergence == "euclidean":
-            return Euclidean(X, origin)
+            return Euclidean(X, frame)
         return Powers(X, self.divergence, self.argument)
 
     def solver(self, X: Any, sample_weight: Any, k: int) -> tuple[Lloyd, Rows]:
@@ -48,8 +49,8 @@ class _Recipe(NamedTuple):
         source = LazyRows(X, sample_weight)
         can_be_infinite = source.gather(lambda x, *_: self.geometry(x).can_be_infinite, any)
         geometry = self.geometry(source.spaced(200))
-        geometry.can_be_infinite, origin = can_be_infinite, geometry.origin
-        source.read = lambda x: self.geometry(x, origin).rows
+        geometry.can_be_infinite, frame = can_be_infinite, geometry.frame
+        source.read = lambda x: self.geometry(x, frame).rows
         return LazyLloyd(geometry, source, k), source
 
 
@@ -61,14 +62,14 @@ class Clustering(Report):
     centres: Any
     #: The cluster of each row. For a Dask array they are lazy.
     labels: Array
-    #: The weighted sum of the divergences between the rows and their centres.
+    #: The weighted sum of the divergences between the rows and their centres. Out of the
+    #: range of float64 it is 0 or inf, and the centres and labels are still right.
     divergence: float
     _is_direct: bool = field(repr=False)
     _is_blended: bool = field(repr=False)
-    _rule: tuple[_Recipe, Any, Array, Array] = field(repr=False)
+    _rule: tuple[_Recipe, Frame, Array, Array] = field(repr=False)
     _labels: Labels = field(repr=False)
 
-    @np.errstate(all="ignore")
     def divergences(self, X: Any) -> Array:
         """Between each row and each centre, as they are compared to assign the row.
 
@@ -76,8 +77,10 @@ class Clustering(Report):
         grand mean, and features that no row had are left out.
         """
         match_columns(X, self)
-        if is_lazy(X):
-            return each_row(self._bare().divergences, X)
+        return each_row(self._bare()._table, X) if is_lazy(X) else self._table(X)
+
+    @np.errstate(all="ignore")
+    def _table(self, X: Any, as_distances: bool = False) -> Array:
         geometry, centres, mean = self._read(X)
         table = geometry.tabulator(centres, mean)
         seen = (mean != 0) | (not self._is_blended)
@@ -87,7 +90,10 @@ class Clustering(Report):
             rows = geometry.block(block)
             if not seen.all():
                 rows = rows * seen if isinstance(rows, np.ndarray) else (rows * seen).tocsr()
-            result[block] = table(rows)
+            values = table(rows)
+            if as_distances:  # which are in range where their squares may not be
+                np.sqrt(np.add(values, values, out=values), out=values)
+            result[block] = geometry.as_given(values, 1 if as_distances else 2)
             return ()
 
         over_blocks(work, len(result), block_rows(geometry, len(centres)) // 2)
@@ -104,7 +110,7 @@ class Clustering(Report):
         geometry, centres, mean = self._read(X)
         if not geometry.rows.shape[0]:
             return np.zeros(0, np.int64)
-        lloyd = Lloyd(geometry, np.broadcast_to(1.0, geometry.rows.shape[0]), len(centres))
+        lloyd = Lloyd(geometry, read_weights(None, geometry.rows.shape[0]), len(centres))
         lloyd.mean, lloyd.is_direct = mean, self._is_direct
         if not np.isfinite(lloyd.rank(centres)[0]).all():
             geometry.check()
@@ -115,8 +121,8 @@ class Clustering(Report):
         return replace(self, labels=np.zeros(0, np.int64))
 
     def _read(self, X: Any) -> tuple[Geometry, Array, Array]:
-        recipe, origin, centres, mean = self._rule
-        geometry = recipe.geometry(X, origin)
+        recipe, frame, centres, mean = self._rule
+        geometry = recipe.geometry(X, frame)
         if geometry.rows.shape[1] != len(mean):
             raise ValueError(
                 f"X has {geometry.rows.shape[1]} columns, but the centres have {len(mean)}."
@@ -182,7 +188,12 @@ def kmeans(
         raise ValueError("The divergence of X from its mean overflows. Rescale X.")
     if len(kept) > 1 and (lloyd.level / lloyd.total or scout.spread() / scout.total) < 1e-307:
         raise ValueError("The divergence of X from its mean underflows. Rescale X.")
-    run = iterate(lloyd.step, start, name="kmeans", tol=tol, **options)
+
+    def step(centres: Array) -> Step[Array]:
+        taken = lloyd.step(centres)
+        return taken._replace(objective=geometry.as_given(taken.objective))
+
+    run = iterate(step, start, name="kmeans", tol=tol, **options)
 
     counts = lloyd.counts[:, None]
     centroids = np.where(counts > 0, lloyd.sums / counts, run.before)
@@ -192,10 +203,10 @@ def kmeans(
     found = Clustering(
         centres=centres,
         labels=np.zeros(0) if is_lazy(X) else lloyd.labels,
-        divergence=lloyd.divergence(run.before, centroids),
+        divergence=float(geometry.as_given(lloyd.divergence(run.before, centroids))),
         _is_direct=lloyd.is_direct,
         _is_blended=bool(lloyd.blend) and isinstance(geometry, Powers),
-        _rule=(recipe, geometry.origin, run.before, lloyd.mean),
+        _rule=(recipe, geometry.frame, run.before, lloyd.mean),
         _labels=only(labels, "o"),
         **run.report,
     )

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -10,6 +11,7 @@ from scipy import linalg
 from infogeo._blas import one_blas_thread
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, check_choice, count, positive_number, real_parameter
+from infogeo._iteration import Step, iterate
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.log_sum_exp import log_softmax
 
@@ -44,14 +46,26 @@ def _damped_solve(matrix: Array, damping: float, right: Array) -> Array:
 
 
 class Perceptron:
-    """Hidden units are tanh. Each layer's weights have a last row of biases."""
+    """Hidden units are tanh. Each layer's weights have a last row of biases.
 
-    def __init__(self, sizes: Sequence[int], rng: np.random.Generator) -> None:
-        shapes = [(inputs + 1, units) for inputs, units in itertools.pairwise(sizes)]
+    The rows that it is made with set the units of its inputs. `sizes` are those of later layers.
+    """
+
+    def __init__(self, X: Array, sizes: Sequence[int], rng: np.random.Generator) -> None:
+        # A feature that is nearly always the same must not be blown up where it is not.
+        deviations = np.maximum(X.std(axis=0), np.ptp(X, axis=0) / 4)
+        self.mean, self.scale = X.mean(axis=0), np.where(deviations > 0, deviations, 1)
+        shapes = [(inputs + 1, units) for inputs, units in itertools.pairwise([X.shape[1], *sizes])]
         self.weights = [rng.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
         self.velocities = [np.zeros(shape) for shape in shapes]
         self.informations = [np.zeros((rows, rows)) for rows, _ in shapes]
         self.steps, self.rows_seen, self.rng = 0, 0, rng
+        #: That of each epoch's rows, after it.
+        self.losses: list[float] = []
+
+    def standardised(self, X: Array) -> Array:
+        """Rows, as the other methods take them."""
+        return (X - self.mean) / self.scale
 
     def forward(self, X: Array) -> tuple[list[Array], Array]:
         """The inputs of each layer, and the log-probabilities of the classes."""
@@ -60,7 +74,7 @@ class Perceptron:
             inputs.append(_with_ones(np.tanh(inputs[-1] @ weights)))
         return inputs, log_softmax(inputs[-1] @ self.weights[-1], -1)
 
-    def log_probabilities(self, X: Array) -> Array:
+    def logits(self, X: Array) -> Array:
         result = np.empty((len(X), self.weights[-1].shape[1]))
 
         def work(block: slice) -> tuple[()]:
@@ -68,7 +82,7 @@ class Perceptron:
             for weights in self.weights[1:]:  # a column of ones would copy every layer
                 sums = np.tanh(sums, out=sums) @ weights[:-1]
                 sums += weights[-1]
-            result[block] = log_softmax(sums, -1)
+            result[block] = sums
             return ()
 
         over_blocks(work, len(X), (1 << 17) // max(map(len, self.weights)) + 1)
@@ -89,10 +103,20 @@ class Perceptron:
 
     def loss(self, X: Array, labels: Array, alpha: float) -> float:
         penalty = alpha / 2 * sum(np.vdot(weights, weights) for weights in self.weights)
-        return float(penalty - self.log_probabilities(X)[np.arange(len(X)), labels].mean())
+        return float(penalty - log_softmax(self.logits(X), -1)[np.arange(len(X)), labels].mean())
 
-    def epoch(self, X: Array, labels: Array, is_all: bool, settings: Settings) -> float:
-        """One pass over some rows, or all. It returns their loss."""
+    def train(self, X: Array, labels: Array, settings: Settings, **options: Any) -> bool:
+        """Epochs, until five lower the loss by at most `tol` each. It tells whether they did."""
+
+        def step(_: None) -> Step[None]:
+            self.epoch(X, labels, True, settings)
+            fall = (min(self.losses[:-5], default=np.inf) - min(self.losses[-5:])) / 5
+            return Step(None, self.losses[-1], max(fall, 0))
+
+        return bool(iterate(step, None, **options).report["converged"])
+
+    def epoch(self, X: Array, labels: Array, is_all: bool, settings: Settings) -> None:
+        """One pass over some rows, or all."""
         is_small = sum(weights.size for weights in self.weights) <= 300
         is_exact = settings.fisher == "exact" or (settings.fisher == "auto" and is_small and is_all)
         step = self._exact_step if is_exact else self._layered_step
@@ -104,7 +128,7 @@ class Perceptron:
         with one_blas_thread():
             for rows in np.array_split(self.rng.permutation(len(X)), -(-len(X) // size)):
                 step(X[rows], labels[rows], settings.alpha, rate, damping)
-        return self.loss(X, labels, settings.alpha)
+        self.losses.append(self.loss(X, labels, settings.alpha))
 
     def _exact_step(
         self, X: Array, labels: Array, alpha: float, rate: float, damping: float

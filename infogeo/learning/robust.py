@@ -11,9 +11,10 @@ from infogeo._iteration import Options, Report, Step, exact_report, iterate
 from infogeo._labels import match_labels, only
 from infogeo._matrices import solve_definite
 from infogeo.divergences.alpha_beta import Convention, amari_beta
-from infogeo.families import Cauchy, MultivariateNormal, Normal, _nodes
+from infogeo.families import MultivariateNormal, Normal, _nodes
 from infogeo.families.exponential import Moments
 from infogeo.families.family import as_family
+from infogeo.fisher_rao._charts import coordinates, members_at
 from infogeo.learning._rows import read_weights
 
 
@@ -80,12 +81,7 @@ class _Objective:
         step = solve_definite((scores.T * terms[terms > 0]) @ scores, pull)
 
         def moved(length: float) -> Any:
-            if isinstance(member, Cauchy):
-                return member._with(
-                    location=member.location + length * step[0],
-                    scale=member.scale + length * step[1],
-                )
-            return member._from_natural(member._natural() + length * step)
+            return members_at(member, coordinates(member) + length * step)
 
         return self._from(terms.sum(), powers), moved
 
