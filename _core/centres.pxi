@@ -170,39 +170,65 @@ def best_rows(const real[:, ::1] table):
     return result
 
 
-def capped_sums(const real[:, ::1] table, const real[::1] caps, const real[::1] weights):
-    """minimum(table, caps) @ weights"""
-    cdef Py_ssize_t i, j, first, n = table.shape[1], whole = n - n % WIDE
-    require_shapes(caps.shape[0] == weights.shape[0] == n > 0)
-    result = np.empty(table.shape[0])
-    cdef real[::1] sums = result
+cdef real capped_sum(
+    const real* x, const real* caps, const real* weights, Py_ssize_t n
+) noexcept nogil:
+    """minimum(x, caps) @ weights"""
+    cdef Py_ssize_t i, first = 0
     cdef real[WIDE] lanes
+    fill(lanes, WIDE, 0)
+    while first + WIDE <= n:
+        stay_in_registers(x + first)
+        for i in range(WIDE):
+            lanes[i] += smaller(x[first + i], caps[first + i]) * weights[first + i]
+        first += WIDE
+    for i in range(first, n):
+        lanes[0] += smaller(x[i], caps[i]) * weights[i]
+    return row_sum(lanes, WIDE)
+
+
+def adopt_best(
+    const real[:, ::1] table, const real[::1] weights, real[::1] nearest, int64_t[::1] labels,
+    int64_t label,
+):
+    """The candidate whose divergences leave least in all. It takes the rows that it is nearer."""
+    cdef Py_ssize_t i, j, best = 0, n = table.shape[1]
+    require_shapes(weights.shape[0] == nearest.shape[0] == labels.shape[0] == n > 0 < len(table))
+    cdef real total, least = INFINITY
+    cdef real* kept = &nearest[0]
+    cdef int64_t* owners = &labels[0]
+    cdef int64_t owner
     cdef const real* row
     with nogil:
         for j in range(table.shape[0]):
-            row, first = &table[j, 0], 0
-            fill(lanes, WIDE, 0)
-            while first < whole:
-                stay_in_registers(row + first)
-                for i in range(WIDE):
-                    lanes[i] += smaller(row[first + i], caps[first + i]) * weights[first + i]
-                first += WIDE
-            for i in range(whole, n):
-                lanes[0] += smaller(row[i], caps[i]) * weights[i]
-            sums[j] = row_sum(lanes, WIDE)
-    return result
+            total = capped_sum(&table[j, 0], kept, &weights[0], n)
+            if total < least:
+                best, least = j, total
+        row = &table[best, 0]
+        for i in range(n):
+            owner = owners[i]
+            owners[i], kept[i] = label if row[i] < kept[i] else owner, smaller(row[i], kept[i])
+    return best
 
 
-def running_sums(const real[::1] x):
-    """np.cumsum, which waits on memory for every entry."""
-    result = np.empty(x.shape[0])
-    cdef real[::1] sums = result
+def draw_rows(const real[::1] weights, const real[::1] sizes, uniforms):
+    """A row for each uniform, in proportion to weight times size; or to weight, if no size counts.
+
+    A negative size is 0.
+    """
+    cdef Py_ssize_t i, n = weights.shape[0]
+    require_shapes(sizes.shape[0] == n > 0)
+    cdef ndarray result = np.empty(n)
+    cdef real* sums = <real*>PyArray_DATA(result)
     cdef real total = 0
-    cdef Py_ssize_t i
-    for i in range(x.shape[0]):
-        total += x[i]
+    for i in range(n):
+        sums[i] = weights[i] * larger(sizes[i], 0)
+    for i in range(n):  # np.cumsum waits on memory for every entry
+        total += sums[i]
         sums[i] = total
-    return result
+    if total == 0:
+        result = np.cumsum(weights)
+    return np.minimum(result.searchsorted(np.multiply(uniforms, result[n - 1]), "right"), n - 1)
 
 
 def sum_by_label(

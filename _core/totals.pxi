@@ -11,16 +11,25 @@ cdef void sum_rows(
             out[i] = row_sum(x + i * d, d)
 
 
+cdef inline void add_strip(
+    const real* x, const real* shares, Py_ssize_t n, real* restrict sums
+) noexcept nogil:
+    cdef real term
+    cdef Py_ssize_t i
+    for i in range(n):
+        term = shares[i] * x[i]  # apart, because a load under a condition is slow
+        sums[i] += 0 if shares[i] == 0 else term
+
+
 cdef inline void add_shares(
     const real* x, const real* shares, Py_ssize_t n, real* sums, Stream ahead
 ) noexcept nogil:
-    cdef real term
-    cdef Py_ssize_t i, start
-    for start in range(0, n, 128):
-        prefetch(&ahead, 128)
-        for i in range(start, min(start + 128, n)):
-            term = shares[i] * x[i]  # apart, because a load under a condition is slow
-            sums[i] += 0 if shares[i] == 0 else term
+    cdef Py_ssize_t start = 0
+    while start + 64 <= n:  # a constant length unrolls
+        prefetch(&ahead, 64)
+        add_strip(x + start, shares + start, 64, sums + start)
+        start += 64
+    add_strip(x + start, shares + start, n - start, sums + start)
 
 
 cdef void fold(ndarray rows, ndarray result) noexcept:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Never, TypedDict
 
 import numpy as np
 
-from infogeo._checks import Array, check_functions, count, tolerance
+from infogeo._checks import Array, check_functions, count, is_all, tolerance
 from infogeo._variants import core
 
 _MEMORY = 12
@@ -109,49 +109,31 @@ def _norm(vector: Array) -> float:
     return math.sqrt(_products(vector[None], vector)[0])
 
 
-def _same(mask: Array, other: Array | None) -> bool:
-    return other is not None and mask.tobytes() == other.tobytes()
-
-
-class _Secants:
+class _Anderson:
     """Anderson's method: the combination of recent steps whose own step is the shortest."""
 
     def __init__(self, chart: Chart[Any]) -> None:
-        self.chart, self.trust, self.scale, self.length = chart, 1.0, 0.0, np.inf
+        self.chart, self.trust, self.scale = chart, 1.0, 0.0
         self.gains: deque[float] = deque([1.0], maxlen=_MEMORY)
         self.lefts: deque[float] = deque(maxlen=_MEMORY)
-        self._forget(None)
-
-    def _forget(self, finite: Array | None) -> None:
-        self.finite, self.count = finite, 0
-        # Rows hold how the point and its move changed, scaled so that the latter has length 1.
-        self.points, self.moves = np.empty((2, _MEMORY, 0 if finite is None else len(finite)))
-        self.reach: Any = 0  # the largest that each coordinate has been
-        self.gram = np.zeros((_MEMORY, _MEMORY))
+        #: Which entries are finite throughout the secants; or None, if the last step changed that.
+        self.finite: bytes | None = None
 
     def record(self, before: Any, after: Any) -> None:
-        start, self.end = self.chart.to_vector(before), self.chart.to_vector(after)
-        finite, point = np.isfinite(self.end), self.end
-        if not _same(np.isfinite(start), finite):
-            self.length = np.inf
-            return self._forget(None)
-        if not finite.all():
-            start, point = np.where(finite, start, 0), np.where(finite, point, 0)
-        move = self.chart.weights * (point - start)
-        if not _same(finite, self.finite):
-            self._forget(finite)
-        elif 0 < (length := _norm(change := move - self.move)) < np.inf:
-            row, self.count = self.count % _MEMORY, self.count + 1
-            np.multiply(point - self.point, 1 / length, out=self.points[row])
-            np.multiply(change, 1 / length, out=self.moves[row])
-            overlaps = _products(self.moves[: self.count], self.moves[row])
-            self.gram[row, : self.count] = self.gram[: self.count, row] = overlaps
-            self.gains.append(1 + _norm(self.chart.weights * self.points[row]))
-        self.reach = np.maximum(self.reach, np.maximum(np.abs(start), np.abs(point)))
-        self.point: Array = point
-        self.move: Array = move
-        self.length, self.scale = _norm(move), max(self.scale, _norm(self.chart.weights * point))
-        return None
+        start = np.ascontiguousarray(self.chart.to_vector(before), np.float64)
+        self.end = end = np.ascontiguousarray(self.chart.to_vector(after), np.float64)
+        flags = np.isfinite(end)
+        if np.isfinite(start).tobytes() != (finite := flags.tobytes()):
+            self.finite = None
+            return
+        if finite != self.finite:
+            self.finite = finite
+            self.secants = core.batches.Secants(len(end), self.chart.weights, _MEMORY)
+        if not is_all(flags):
+            start, end = np.where(flags, start, 0), np.where(flags, end, 0)
+        if gain := self.secants.add(start, end):
+            self.gains.append(gain)
+        self.scale = max(self.scale, self.secants.size)
 
     def distance_left(self) -> float:
         """A slow iteration has far to go even when its steps are short.
@@ -160,36 +142,34 @@ class _Secants:
         """
         if self.finite is None:
             return np.inf
-        overall = self.length / max(self.scale, 1e-300)
-        if not self.count:
-            return overall if np.all(np.abs(self.move) <= _ROUNDING * self.reach) else np.inf
-        with np.errstate(all="ignore"):
-            row = (self.count - 1) % _MEMORY
-            gains = np.fmax(np.abs(self.points[row] / self.moves[row]), max(self.gains))
-            steps = np.abs(self.move) / self.reach
-            self.lefts.append(float(np.max(steps * gains, where=steps > _ROUNDING, initial=0)))
+        overall = self.secants.length / max(self.scale, 1e-300)
+        left = self.secants.left(max(self.gains), _ROUNDING)
+        if not self.secants.count:
+            return np.inf if left else overall
+        self.lefts.append(left)
         stuck = len(self.lefts) == _MEMORY and min(self.lefts) > max(self.lefts[0] / 2, 1e-3)
-        if not self.lefts[-1] or (stuck and overall < 1e-13):
-            return min(overall, self.lefts[-1])
+        if not left or (stuck and overall < 1e-13):
+            return min(overall, left)
         # One secant may be misled, as by a change in the length of a gradient step.
-        return max(list(self.lefts)[-3:]) if len(self.lefts) > 2 else np.inf
+        return max(self.lefts[-3], self.lefts[-2], left) if len(self.lefts) > 2 else np.inf
 
     def _extrapolate(self, like: Any) -> Any:
-        n = min(self.count, _MEMORY)
+        secants, n = self.secants, min(self.secants.count, _MEMORY)
         shares = np.linalg.solve(
-            self.gram[:n, :n] + _RIDGE[:n, :n], _products(self.moves[:n], self.move)
+            secants.gram[:n, :n] + _RIDGE[:n, :n], _products(secants.moves[:n], secants.move)
         )
-        back = core.batches.sum_products(self.points[:n], [shares[:, None]], (0,))[0]
+        back = core.batches.sum_products(secants.points[:n], [shares[:, None]], (0,))[0]
         # A fixed point far behind is a saddle that the steps are slowly leaving, so flee it.
         scaled = self.chart.weights * back
-        is_saddle = _products(scaled[None], self.move)[0] > 0 and _norm(scaled) > 2 * self.length
+        is_behind = _products(scaled[None], secants.move)[0] > 0
+        is_saddle = is_behind and _norm(scaled) > 2 * secants.length
         return self.chart.from_vector(self.end + (1 if is_saddle else -1) * self.trust * back, like)
 
     def leap(
         self, step: Callable[[Any], Step[Any]], last: Step[Any]
     ) -> tuple[Any, Step[Any]] | None:
         """An extrapolated state and the step from it, if it is in the domain and does no worse."""
-        if not self.count:
+        if self.finite is None or not self.secants.count:
             return None
         ceiling = last.objective + _ROUNDING * max(abs(last.objective), last.size)
         with np.errstate(all="ignore"), suppress(ValueError, ArithmeticError):
@@ -222,7 +202,7 @@ def iterate[State](
     """
     check_options({"max_iter": max_iter, "callback": callback, **unknown})
     tol = tolerance(tol, "tol")
-    secants, residual = None, np.inf
+    anderson, residual = None, np.inf
     history: list[float] = []
     state, taken = start, step(start)
     with _Bar(name if progress else None) as bar:
@@ -230,24 +210,24 @@ def iterate[State](
             # While the residual falls fast, extrapolating would cost more than it gains.
             if (
                 chart
-                and not secants
+                and not anderson
                 and (taken.is_gain or taken.residual is None or taken.residual > residual / 5)
             ):
-                secants = _Secants(chart)
-            if secants:
-                secants.record(state, taken.state)
+                anderson = _Anderson(chart)
+            if anderson:
+                anderson.record(state, taken.state)
             if taken.residual is not None:
                 residual = float(taken.residual)
-                residual *= max(secants.gains) if taken.is_gain and secants else 1
-            elif secants:
-                residual = secants.distance_left()
+                residual *= max(anderson.gains) if taken.is_gain and anderson else 1
+            elif anderson:
+                residual = anderson.distance_left()
             history.append(float(taken.objective))
             status = Status(len(history), history[-1], residual)
             bar.show(status)
             stopped = bool(callback and callback(status))
             if residual <= tol or stopped or len(history) == max_iter:
                 break
-            leap = secants.leap(step, taken) if secants and accelerate else None
+            leap = anderson.leap(step, taken) if anderson and accelerate else None
             state, taken = leap or (taken.state, step(taken.state))
 
     converged = bool(residual <= tol)

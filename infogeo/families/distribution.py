@@ -220,7 +220,7 @@ class Distribution(Batch, ABC):
         x = np.empty((total, *first.shape[1:]), first.dtype)
 
         def draw(block: slice) -> tuple[()]:
-            own = np.random.default_rng([*key, block.start])
+            own = np.random.Generator(np.random.SFC64([*key, block.start]))  # NumPy's fastest
             x[block] = self._sample((block.stop - block.start, *self.batch_shape), own)
             return ()
 

@@ -45,10 +45,13 @@ def centre(values: Array, shares: Array) -> Array:
     if shares.strides[0] or len(shares) < 16 * _SAMPLE:
         mean = average(values, shares)
     else:  # a guess from the first few of equal shares may save a pass
-        mean = average(values[:_SAMPLE], shares[:_SAMPLE])
-        mean *= len(shares) / _SAMPLE
+        first, few = values[:_SAMPLE], shares[:_SAMPLE] * (len(shares) / _SAMPLE)
+        mean = average(first, few)
+        # Among values of both signs, taking off any guess would round as much as it saves.
+        is_about_zero = np.abs(mean) < average(np.abs(first), few) / 2
+        mean[is_about_zero] = 0
         mean += (step := average(values, shares, mean))
-        if is_all(np.abs(step) < np.abs(mean) / 8):
+        if is_all(is_about_zero | (np.abs(step) < np.abs(mean) / 8)):
             return mean
     mean += average(values, shares, mean)
     return mean

@@ -79,11 +79,12 @@ class Geometry(ABC):
         if isinstance(rows, np.ndarray):
             return self.divergence(rows, centres[labels] if len(centres) > 1 else centres)
         # Only the non-zeros change what a row of zeros would have.
-        owners = np.repeat(np.arange(len(labels)), np.diff(rows.indptr))
-        met, zero = centres[labels[owners], rows.indices][:, None], np.zeros(1)
+        counts, zero = np.diff(rows.indptr), np.zeros(1)
+        met = centres.take(np.repeat(labels * rows.shape[1], counts) + rows.indices)[:, None]
         changes = self.divergence(rows.data[:, None], met) - self.divergence(zero, met)
         empty = self.divergence(zero, centres)[labels]
-        result = empty + np.bincount(owners, changes, len(labels))
+        result = empty.copy()
+        result[counts > 0] += np.add.reduceat(changes, rows.indptr[:-1][counts > 0])
         cancelled = np.flatnonzero(~(result >= 1e-3 * empty))
         for few in np.array_split(cancelled, (len(cancelled) * rows.shape[1] >> 18) + 1):
             result[few] = self.divergence(rows[few].toarray(), centres[labels[few]])
@@ -146,6 +147,7 @@ def read_matrix(X: Any) -> Any:
         )
     if isinstance(rows, np.ndarray):
         return np.ascontiguousarray(rows, np.float32 if rows.dtype == "f4" else np.float64)
+    rows.indices, rows.indptr = np.int64(rows.indices), np.int64(rows.indptr)  # as the core reads
     return rows
 
 

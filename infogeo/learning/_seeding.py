@@ -13,11 +13,6 @@ from infogeo.learning._geometries import Geometry, scores
 from infogeo.learning._lloyd import Lloyd, linear_form, misfits
 
 
-def draw_rows(masses: Array, count: int, rng: np.random.Generator) -> Array:
-    sums = core.batches.running_sums(np.ascontiguousarray(masses))
-    return np.minimum(sums.searchsorted(rng.random(count) * sums[-1], "right"), len(sums) - 1)
-
-
 def seed(
     distances: Callable[[Array], Array], weights: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
@@ -27,18 +22,18 @@ def seed(
     A few candidates are drawn in proportion to what is left, and the best is kept.
     """
     weights = np.ascontiguousarray(weights)
-    chosen, trials = [int(draw_rows(weights, 1, rng)[0])], 2 + int(np.log(count) * 2)
-    nearest = np.ascontiguousarray(distances(np.array(chosen))[0])
-    labels = np.zeros(len(weights), np.int64)
+    draw, trials = core.batches.draw_rows, 2 + int(np.log(count) * 2)
+    chosen = list(draw(weights, np.ones(len(weights)), rng.random(1)))
+    nearest = np.array(distances(np.array(chosen))[0])
+    labels, free = np.zeros(len(weights), np.int64), weights.copy()
     for number in range(1, count):
-        masses = weights * np.maximum(nearest, 0)
-        masses[chosen] = 0
-        candidates = draw_rows(masses if masses.any() else weights, trials, rng)
+        free[chosen[-1]] = 0
+        candidates = draw(free, nearest, rng.random(trials))
         options = np.ascontiguousarray(distances(candidates))
-        best = int(core.batches.capped_sums(options, nearest, weights).argmin())
-        labels[options[best] < nearest] = labels[candidates[best]] = number
-        chosen.append(int(candidates[best]))
-        nearest = np.minimum(options[best], nearest)
+        chosen.append(
+            candidates[core.batches.adopt_best(options, weights, nearest, labels, number)]
+        )
+        labels[chosen[-1]] = number
     return np.array(chosen), labels, nearest
 
 
@@ -78,7 +73,8 @@ def _from_seeds(lloyd: Lloyd, from_mean: Array) -> Callable[[Array], Array]:
             forms = np.ones((len(rows), len(columns)))
             forms[:, :-2], forms[:, -2] = slopes, offsets
             return np.asarray(forms @ columns)
-        return np.asarray(from_mean - scores(geometry.rows, slopes, offsets))
+        table = scores(geometry.rows, slopes, offsets)
+        return np.subtract(from_mean, table, out=table)
 
     return distances
 
@@ -107,7 +103,8 @@ def _search(
         needed = losses.copy()
         worst = np.argsort(-np.bincount(labels, weights * misfit, k))[failures]
         needed[worst] = np.inf
-        moved, rows = centres.copy(), draw_rows(weights * misfit * (labels == worst), 1, rng)
+        rows = core.batches.draw_rows(weights * (labels == worst), misfit, rng.random(1))
+        moved = centres.copy()
         moved[needed.argmin()] = 0.9 * centres[worst] + 0.1 * geometry.dense(rows)[0]
         trial = settle(moved)
         margin = 1e-3 * (misfit @ weights) / lloyd.total / k + 1e-12 * abs(best[0])

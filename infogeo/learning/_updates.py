@@ -169,7 +169,8 @@ class Multiplicative(Updates):
             up, down = self._on_columns(block, own, H)
             return objective, up, own.sum(axis=0)[:, None] if down is None else down
 
-        objective, *pulls = over_blocks(work, len(W), self.block_rows)
+        with one_blas_thread():  # even on one block, whose products are too thin to share
+            objective, *pulls = over_blocks(work, len(W), self.block_rows)
         return float(objective), Factors(W, H if fixed else self._updated(H, *pulls))
 
 

@@ -85,7 +85,8 @@ class Perceptron:
             result[block] = sums
             return ()
 
-        over_blocks(work, len(X), (1 << 17) // max(map(len, self.weights)) + 1)
+        with one_blas_thread():  # even on one block, whose products are too thin to share
+            over_blocks(work, len(X), (1 << 17) // max(map(len, self.weights)) + 1)
         return result
 
     def _backward(self, inputs: list[Array], last: Array) -> list[Array]:
