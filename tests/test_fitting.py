@@ -1,5 +1,6 @@
 """Maximum likelihood, the accumulator behind it, and conjugate priors."""
 
+import math
 import pickle
 
 import numpy as np
@@ -292,3 +293,21 @@ def test_samples_drawn_in_blocks_are_independent_and_the_same_on_any_threads():
     with ig.threads(1):
         expected = p.sample((700, 1000), rng=0)
     assert np.array_equal(x, expected)
+
+
+@pytest.mark.parametrize("shape", [(70_001,), (9001, 3), (401, 70)])
+@pytest.mark.parametrize("kind", ["centred", "far", "sorted", "outlier", "periodic", "huge"])
+def test_moments_of_many_observations_keep_their_digits(kind, shape, rng, instruction_set):
+    x = rng.normal(size=shape)
+    x = {"far": x + 1e6, "sorted": np.sort(np.exp(3 * x), axis=0), "huge": 1e150 * x}.get(kind, x)
+    if kind == "outlier":
+        x[0] = 1e12
+    if kind == "periodic":  # so that rows at an even spacing mislead
+        x[:: max(len(x) // 256, 8) | 1] += 1e3
+    fitted = ig.families.Normal.fit(x)
+    for column in np.ndindex(shape[1:]):
+        own = x[:, *column]
+        mean = math.fsum(own) / len(x)
+        variance = math.fsum((own - mean) ** 2) / len(x)
+        assert abs(fitted.mean[column] - mean) <= 5e-16 * np.abs(own).mean()
+        assert abs(fitted.variance[column] - variance) <= 1e-15 * variance

@@ -17,7 +17,7 @@ from infogeo.families.fields import Parameter
 from infogeo.families.flat import DuallyFlat
 from infogeo.manifolds.potential import Potential
 
-_SAMPLE = 1024
+_MANY = 1 << 14  # numbers, from which saving a pass over them pays
 
 
 class Moments(NamedTuple):
@@ -40,19 +40,27 @@ def average(values: Array, shares: Array, about: Any = 0.0, formula: Any = None)
     return (formula or core.batches.difference).averaged(values, about, shares)
 
 
+def in_one_pass(values: Array, shares: Array) -> Moments | None:
+    """Means and variances of many rows of equal shares, if a guess from a few is near enough."""
+    if values.size < _MANY or shares.strides[0] or not shares.size == len(values) >= 256:
+        return None
+    rows = np.ascontiguousarray(values, np.float64).reshape(len(values), -1)
+    step, square = core.batches.even_moments(rows[:: max(len(rows) // 256, 8) | 1].ravel(), rows[0])
+    guess = rows[0] + step
+    guess[4 * guess**2 < square - step**2] = 0  # taking it off would round as much as it saves
+    step, square = core.batches.even_moments(rows.ravel(), guess)
+    mean, lost = guess + step, step**2
+    is_near = (2 * np.abs(step) <= np.abs(mean)) | (guess == 0)
+    if not is_all(is_near & (2 * lost <= square) & (square < np.inf)):
+        return None
+    return Moments(mean.reshape(values.shape[1:]), (square - lost).reshape(values.shape[1:]))
+
+
 def centre(values: Array, shares: Array) -> Array:
     """The average, corrected for its rounding: that of equal values is exactly their value."""
-    if shares.strides[0] or len(shares) < 16 * _SAMPLE:
-        mean = average(values, shares)
-    else:  # a guess from the first few of equal shares may save a pass
-        first, few = values[:_SAMPLE], shares[:_SAMPLE] * (len(shares) / _SAMPLE)
-        mean = average(first, few)
-        # Among values of both signs, taking off any guess would round as much as it saves.
-        is_about_zero = np.abs(mean) < average(np.abs(first), few) / 2
-        mean[is_about_zero] = 0
-        mean += (step := average(values, shares, mean))
-        if is_all(is_about_zero | (np.abs(step) < np.abs(mean) / 8)):
-            return mean
+    if quick := in_one_pass(values, shares):
+        return quick.mean
+    mean = average(values, shares)
     mean += average(values, shares, mean)
     return mean
 

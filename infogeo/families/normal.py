@@ -11,7 +11,14 @@ from infogeo._variants import core
 from infogeo.families.closed_form import ClosedForm
 from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import POSITIVE, REAL, total
-from infogeo.families.exponential import ExponentialFamily, Moments, average, joined
+from infogeo.families.exponential import (
+    ExponentialFamily,
+    Moments,
+    average,
+    in_one_pass,
+    joined,
+    stacked,
+)
 from infogeo.families.family import Family
 from infogeo.families.fields import Fixed, Parameter, Size
 from infogeo.families.transformed import Transformed
@@ -118,8 +125,9 @@ class IsotropicNormal(ClosedForm):
     def _sigma_points(self) -> tuple[Array, Array]:
         return axis_points(self.mean, np.sqrt(self.variance)[..., None, None] * np.eye(self.dim))
 
-    def _location(self, x: Array) -> Array:
-        return x
+    def _summarise(self, x: Array, shares: Array) -> Moments:
+        quick = in_one_pass(x, shares)
+        return Moments(quick.mean, total(quick.spread)) if quick else self._combine(x, 0.0, shares)
 
     def _spread(self, locations: Array, mean: Array, shares: Array) -> Array:
         return total(average(locations, shares, mean, core.batches.squared_gap))
@@ -164,6 +172,17 @@ class Normal(Transformed):
 
     def _kl(self, other: Self) -> Array:
         return core.batches.normal_kl(self.mean, self.variance, other.mean, other.variance)
+
+    # The base would go through NumPy's loops once for each row of one number.
+
+    def _natural(self) -> Array:
+        return stacked(self.mean / self.variance, -0.5 / self.variance)
+
+    def _expectation(self) -> Array:
+        return stacked(self.mean, self.mean**2 + self.variance)
+
+    def _sample(self, shape: Shape, rng: np.random.Generator) -> Array:
+        return self.mean + np.sqrt(self.variance) * rng.standard_normal(shape)
 
 
 class LogNormal(Transformed):

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from infogeo._checks import Array
 from infogeo._labels import only
 from infogeo._variants import core
+from infogeo.families._batch import stretched
 from infogeo.families._factors import check_members, chosen, coupled, points_of, read_factor
 from infogeo.families.distribution import Shape, in_core
 from infogeo.families.domains import Domain, total
@@ -65,7 +66,7 @@ class Repeated(ExponentialFamily):
         for name, parameter in members._parameters.items():
             value = np.asarray(members._values[name])
             batch = value.shape[: max(value.ndim - parameter.axes - 1, 0)]
-            values[name] = np.broadcast_to(value, batch + self._shape_of(name))
+            values[name] = stretched(value, batch + self._shape_of(name))
         return self._with(**values)
 
     @cached_property
@@ -133,6 +134,9 @@ class Repeated(ExponentialFamily):
 
     def _from_expectation(self, eta: Array) -> Self:
         return self._of(self._copies._from_expectation(self._by_copy(eta)))
+
+    def _cumulant(self) -> Array:
+        return total(self._copies._cumulant())
 
     def _fisher_times(self, v: Array) -> Array:
         return self._flattened(self._copies._fisher_times(self._by_copy(v)))

@@ -66,6 +66,9 @@ class Transformed(ExponentialFamily):
     def _from_expectation(self, eta: Array) -> Self:
         return self._from_base(self._base._from_expectation(eta))
 
+    def _cumulant(self) -> Array:
+        return np.asarray(self._base._cumulant())
+
     def _fisher_times(self, v: Array) -> Array:
         return np.asarray(self._base._fisher_times(v))
 
