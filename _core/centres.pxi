@@ -87,6 +87,23 @@ def sparse_products(rows, const real[:, ::1] slopes, const real[::1] offsets):
     return result
 
 
+def dense_rows(rows, const int64_t[::1] index):
+    """rows[index].toarray(), for a CSR matrix without duplicates. SciPy is slow to start."""
+    cdef const real[::1] entries = rows.data
+    cdef const int64_t[::1] starts = np.asarray(rows.indptr, np.int64)
+    cdef const int64_t[::1] columns = np.asarray(rows.indices, np.int64)
+    cdef Py_ssize_t place, i, row, count = entries.shape[0]
+    result = np.zeros((index.shape[0], rows.shape[1]))
+    cdef real[:, ::1] table = result
+    for place in range(index.shape[0]):
+        row = index[place]
+        require_shapes(0 <= row < starts.shape[0] - 1 and columns.shape[0] == count)
+        for i in range(max(starts[row], 0), min(starts[row + 1], count)):
+            if 0 <= columns[i] < table.shape[1]:
+                table[place, columns[i]] = entries[i]
+    return result
+
+
 cdef struct Podium:
     # For each of some rows, the two greatest scores so far, and whose the greatest is
     real[WIDE] top

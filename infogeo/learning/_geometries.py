@@ -15,7 +15,7 @@ from infogeo._arithmetic import minus
 from infogeo._checks import Argument, Array, as_real, check_non_negative
 from infogeo._variants import core
 from infogeo.divergences._compiled import Flat, log_ratio
-from infogeo.divergences._rows import as_dense, read_sparse, some_rows
+from infogeo.divergences._rows import read_sparse, some_rows
 from infogeo.divergences.alpha_beta import BetaDivergence
 from infogeo.divergences.matrices import NAMED
 from infogeo.families.domains import NON_NEGATIVE, REAL, Interval
@@ -66,9 +66,11 @@ class Geometry(ABC):
         """Some rows, as they are stored."""
         return some_rows(self.rows, index)
 
-    def dense(self, index: Any) -> Array:
+    def dense(self, index: Array) -> Array:
         """Some rows, in float64."""
-        return np.asarray(as_dense(self.block(index)), np.float64)
+        if not isinstance(self.rows, np.ndarray):
+            return core.batches.dense_rows(self.rows, np.ascontiguousarray(index, np.int64))
+        return np.asarray(self.rows[index], np.float64)
 
     def own_terms(self, rows: Any, reference: Array, squares: Array) -> Array:
         """The rows' divergences from a reference, given their squared distances from it."""
@@ -87,7 +89,7 @@ class Geometry(ABC):
         result[counts > 0] += np.add.reduceat(changes, rows.indptr[:-1][counts > 0])
         cancelled = np.flatnonzero(~(result >= 1e-3 * empty))
         for few in np.array_split(cancelled, (len(cancelled) * rows.shape[1] >> 18) + 1):
-            result[few] = self.divergence(rows[few].toarray(), centres[labels[few]])
+            result[few] = self.divergence(core.batches.dense_rows(rows, few), centres[labels[few]])
         return result
 
     def tabulator(self, centres: Array, reference: Array) -> Callable[[Any], Array]:
@@ -169,7 +171,7 @@ class Euclidean(Geometry):
         self.rows = read_matrix(X)
         origin, exponent = self.frame = frame or self._choose_frame()
         if isinstance(origin, np.ndarray):
-            self.rows = self.dense(slice(None)) - origin
+            self.rows = self.rows - origin
         if exponent:
             self.rows = self.rows.astype(np.float64)
             np.ldexp(entries(self.rows), -exponent, out=entries(self.rows))

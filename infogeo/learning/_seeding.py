@@ -9,32 +9,40 @@ from infogeo._blas import one_blas_thread
 from infogeo._checks import Array
 from infogeo._iteration import iterate
 from infogeo._variants import core
+from infogeo.divergences._rows import as_dense
 from infogeo.learning._geometries import Geometry, scores
 from infogeo.learning._lloyd import Lloyd, linear_form, misfits
 
 
 def seed(
-    distances: Callable[[Array], Array], weights: Array, count: int, rng: np.random.Generator
+    distances: Callable[[Array], Array],
+    weights: Array,
+    count: int,
+    rng: np.random.Generator,
+    attempts: int = 1,
 ) -> tuple[Array, Array, Array]:
-    """Rows to start from, the nearest of them to each row, and its divergence.
+    """For each attempt: rows to start from, the nearest of them to each row, and its divergence.
 
     `distances` gives, for some rows as centres, the finite divergence of every row from each.
-    A few candidates are drawn in proportion to what is left, and the best is kept.
+    A few candidates are drawn in proportion to what is left, and the best is kept. The attempts
+    go abreast, to share the passes over the rows.
     """
     weights = np.ascontiguousarray(weights)
     draw, trials = core.batches.draw_rows, 2 + int(np.log(count) * 2)
-    chosen = list(draw(weights, np.ones(len(weights)), rng.random(1)))
-    nearest = np.array(distances(np.array(chosen))[0])
-    labels, free = np.zeros(len(weights), np.int64), weights.copy()
-    for number in range(1, count):
-        free[chosen[-1]] = 0
-        candidates = draw(free, nearest, rng.random(trials))
-        options = np.ascontiguousarray(distances(candidates))
-        chosen.append(
-            candidates[core.batches.adopt_best(options, weights, nearest, labels, number)]
-        )
-        labels[chosen[-1]] = number
-    return np.array(chosen), labels, nearest
+    firsts, others = np.hsplit(rng.random((attempts, 1 + (count - 1) * trials)), [1])
+    chosen = np.empty((attempts, count), np.intp)
+    chosen[:, 0] = draw(weights, np.ones(len(weights)), firsts[:, 0])
+    nearest = np.array(distances(chosen[:, 0]), order="C")
+    labels, free = np.zeros(nearest.shape, np.int64), np.tile(weights, (attempts, 1))
+    for number, uniforms in enumerate(others.reshape(attempts, -1, trials).swapaxes(0, 1), 1):
+        free[np.arange(attempts), chosen[:, number - 1]] = 0
+        candidates = np.array([*map(draw, free, nearest, uniforms, strict=True)])
+        tables = np.ascontiguousarray(distances(candidates.ravel())).reshape(attempts, trials, -1)
+        for own, table in enumerate(tables):
+            best = core.batches.adopt_best(table, weights, nearest[own], labels[own], number)
+            chosen[own, number] = row = candidates[own, best]
+            labels[own, row] = number
+    return chosen, labels, nearest
 
 
 def best_centres(
@@ -67,7 +75,7 @@ def _from_seeds(lloyd: Lloyd, from_mean: Array) -> Callable[[Array], Array]:
     def distances(rows: Array) -> Array:
         seeds = lloyd.seeded(geometry.dense(rows))
         if lloyd.is_direct:
-            return np.array([geometry.divergence(geometry.dense(slice(None)), s) for s in seeds])
+            return np.array([geometry.divergence(as_dense(geometry.rows), s) for s in seeds])
         slopes, offsets = linear_form(geometry, seeds, lloyd.mean)
         if is_short:  # one product does it all
             forms = np.ones((len(rows), len(columns)))
@@ -90,9 +98,9 @@ def _search(
 
     distances = _from_seeds(lloyd, from_mean)
     with one_blas_thread():
-        starts = [seed(distances, weights, k, rng) for _ in range(attempts)]
-    lloyd.unit = abs(weights @ starts[0][2]) / lloyd.total
-    seeds = (lloyd.seeded(geometry.dense(rows)) for rows, *_ in starts)
+        starts = [seed(distances, weights, k, rng, min(left, 2)) for left in range(attempts, 0, -2)]
+    lloyd.unit = abs(weights @ starts[0][2][0]) / lloyd.total
+    seeds = (lloyd.seeded(geometry.dense(rows)) for chosen, *_ in starts for rows in chosen)
     best, failures = min(map(settle, seeds), key=lambda run: run[0]), 0
     # Lloyd's steps cannot move a spare centre to a cluster that holds two. This can.
     while k > 2 and failures < 3:

@@ -51,7 +51,7 @@ def _labels(sample: Data, whole: Any, count: int, attempt: int, rng: np.random.G
     def distances(rows: Array) -> Array:
         return np.nan_to_num(each._kl(each[rows, None]), posinf=1e100)
 
-    return seed(distances, sample.weights, count, rng)[1]
+    return seed(distances, sample.weights, count, rng)[1][0]
 
 
 def as_one(sample: Data, rules: Rules) -> tuple[Any, Array]:

@@ -1,5 +1,6 @@
 """EM for a model of your own, and Amari's geometric em."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -57,7 +58,7 @@ def em(
         objective = 0.0
         if log_likelihood:
             objective = -float(returned(log_likelihood(parameters.copy()), "log_likelihood", ()))
-        if not np.isfinite(objective):
+        if not math.isfinite(objective):
             raise ValueError(f"The log-likelihood is {-objective} at {parameters}.")
         return Step(
             checked_like(m_step(e_step(parameters.copy())), parameters, "m_step"), objective
