@@ -51,7 +51,7 @@ def _labels(sample: Data, whole: Any, count: int, attempt: int, rng: np.random.G
     def distances(rows: Array) -> Array:
         return np.nan_to_num(each._kl(each[rows, None]), posinf=1e100)
 
-    return seed(distances, sample.weights, count, rng)[1]
+    return seed(distances, sample.weights, count, rng)[1][0]
 
 
 def as_one(sample: Data, rules: Rules) -> tuple[Any, Array]:
@@ -66,6 +66,8 @@ def starts(
     blank = sample.blank
     whole = blank._from_moments(as_one(sample, rules)[0])
     if not whole._validity().all():
+        if sample.kind and not np.isfinite(sample.x.var(axis=0).sum()):
+            raise ValueError("The variance of X overflows. Rescale X.")
         reason = blank._reason_for_no_fit(whole, (0,))
         raise ValueError(f"No mixture of {sample.family} has the greatest likelihood: {reason}.")
     models: list[Model] = []
