@@ -1,6 +1,5 @@
 """The driver of every iteration: stopping, acceleration, history, progress and callbacks."""
 
-import inspect
 import math
 import os
 import warnings
@@ -243,10 +242,7 @@ def iterate[State](
 def warn(message: str) -> None:
     """Point at the user's line."""
     ours = os.path.dirname(__file__) + os.sep, np.__path__[0] + os.sep
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_code.co_filename.startswith(ours):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+    warnings.warn(message, ConvergenceWarning, skip_file_prefixes=ours)
 
 
 class _Bar:

@@ -149,8 +149,9 @@ def xnes(
             best, least = centre + root @ z[0], lowest
         gains, axes = np.linalg.eigh((z.T * utilities) @ z)  # the utilities sum to 0
         after = centre + root @ (utilities @ z), root @ (axes * np.exp(rate / 2 * gains)) @ axes.T
-        if not (width := np.linalg.norm(after[1], 2) / scale) < 1e100:
+        if not np.abs(after[1]).max() / scale < 1e100:
             raise ValueError("The search grows without bound: fun is flat, or has no minimum.")
+        width = np.linalg.norm(after[1] / scale, 2)
         if lowest != values[order[-1]]:
             return Step(after, least, width)
         # With nothing to rank, a narrow search has met rounding, and a wide one a plateau.
