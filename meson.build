@@ -53,9 +53,14 @@ polynomials = compiler.get_supported_arguments(
   '--param=max-completely-peel-times=7', '--param=max-completely-peeled-insns=2000',
   '--param=vect-max-version-for-alias-checks=40',
 )
+# GCC: one long formula waits on its own latency, so interleave those of several vectors.
+interleaved = compiler.get_supported_arguments(
+  '-funroll-loops', '-fschedule-insns', '-fsched-pressure', '--param=max-unroll-times=4',
+  '--param=max-unrolled-insns=600', '--param=max-average-unrolled-insns=600',
+)
 modules = {
-  'arrays_@0@_float32': ['arrays.pyx', 'float32', loops],
-  'arrays_@0@_float64': ['arrays.pyx', 'float64', loops],
+  'arrays_@0@_float32': ['arrays.pyx', 'float32', loops + interleaved],
+  'arrays_@0@_float64': ['arrays.pyx', 'float64', loops + interleaved],
   'batches_@0@': ['batches.pyx', 'float64', polynomials],
   'graphs_@0@': ['graphs.pyx', 'float64', polynomials],
 }
