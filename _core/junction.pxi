@@ -81,12 +81,29 @@ cdef struct Walk:  # over a clique's table, beside that of some of its variables
     Py_ssize_t[MOST_AXES] strides  # in the other table
 
 
+cdef inline void add_run(
+    real* table, real* other, Py_ssize_t n, Py_ssize_t stride, bint collect
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef real same = other[0]
+    if collect and not stride:
+        other[0] += row_sum(table, n)
+    elif collect:
+        for i in range(n):
+            other[i * stride] += table[i]
+    else:
+        for i in range(n):
+            table[i] += other[i * stride] if stride else same
+
+
 cdef void walk(Walk* over, real* table, real* other, bint collect) noexcept nogil:
     """Add the other table to the clique's, or if `collect` the clique's to the other."""
     cdef int32_t[STRETCH] places
     cdef Py_ssize_t[MOST_AXES] index
     cdef Py_ssize_t i, x, _, listed = 1, at = 0
-    cdef int axis, outer = over.axes
+    cdef Py_ssize_t last = over.sizes[over.axes - 1], stride = over.strides[over.axes - 1]
+    cdef Py_ssize_t run = last if last >= 8 else 1  # a long last axis needs no list of places
+    cdef int axis, outer = over.axes - (run > 1)
     places[0] = 0
     while outer and listed * over.sizes[outer - 1] <= STRETCH:
         outer -= 1
@@ -96,14 +113,17 @@ cdef void walk(Walk* over, real* table, real* other, bint collect) noexcept nogi
         listed *= over.sizes[outer]
     for axis in range(outer):
         index[axis] = 0
-    for _ in range(over.count // listed):
-        if collect:
+    for _ in range(over.count // (listed * run)):
+        if run > 1:
+            for i in range(listed):
+                add_run(table + i * run, other + at + places[i], run, stride, collect)
+        elif collect:
             for i in range(listed):
                 other[at + places[i]] += table[i]
         else:
             for i in range(listed):
                 table[i] += other[at + places[i]]
-        table += listed
+        table += listed * run
         for axis in range(outer - 1, -1, -1):
             index[axis], at = index[axis] + 1, at + over.strides[axis]
             if index[axis] < over.sizes[axis]:

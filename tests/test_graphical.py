@@ -387,3 +387,19 @@ def test_mean_field_needs_no_more_sweeps_on_a_larger_graph(count, rng):
     np.add.at(fields, pairs, couplings[:, None] * means[pairs[:, ::-1]])
     assert_allclose(means, np.tanh(fields), atol=1e-8)
     assert (np.diff(found.history) < 1e-9).all()
+
+
+@pytest.mark.parametrize("sizes", [(9, 2, 12, 8), (3, 1100, 2, 9), (10, 10, 10, 10)])
+def test_exact_on_variables_of_many_states(sizes, rng, instruction_set):
+    model = g.FactorGraph(sizes)
+    for scope in (0, 1), (2, 1), (3, 0, 2):
+        model.add_factor(scope, rng.random([sizes[i] for i in scope]))
+    joint, found = special.softmax(log_joint(model)), g.exact(model)
+    for axis, own in enumerate(found.marginals.values()):
+        assert_allclose(own, np.moveaxis(joint, axis, 0).reshape(len(own), -1).sum(1), 1e-13)
+
+
+def test_a_broadcast_table_is_that_of_each_factor(rng):
+    pairs, tables = np.arange(4)[:, None] + [0, 1], np.broadcast_to(rng.random((3, 3)), (4, 3, 3))
+    found, copied = (g.FactorGraph([3] * 5).add_factors(pairs, t) for t in (tables, tables.copy()))
+    assert_allclose(g.exact(found).log_partition, special.logsumexp(log_joint(copied)))

@@ -91,6 +91,7 @@ class FactorGraph(Model):
                 f"The table has shape {given.shape}, but the scope {rows[row].tolist()} needs "
                 f"{tuple(shapes[row].tolist())}, or that for each of the {len(rows)} factors."
             )
+        stack = stack if stack.strides[0] else stack[:1]  # a broadcast table is shared too
         with np.errstate(all="ignore"):
             logs = stack.astype(np.float64) if log else np.log(stack, dtype=np.float64)
         tops = logs.reshape(len(logs), -1).max(axis=1)
