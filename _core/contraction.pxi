@@ -1,6 +1,8 @@
 # Sums over axes of a table times some factors that broadcast against it, in one pass.
 # Threads share out an axis that is kept, so each sum is made in one order by one thread.
 
+from math import prod
+
 cdef enum:
     MOST_FACTORS = 64
     PIECE = 512  # entries of a run whose product is formed at a time
@@ -163,6 +165,16 @@ cdef int require_broadcast(list arrays) except -1:
     return 0
 
 
+cdef int long_run_start(ndarray table) noexcept:
+    """If the last axis is too short for vectors, the first of a few that would be long enough."""
+    cdef int axis = table.ndim
+    cdef Py_ssize_t length = 1
+    while axis and length < 4 * VECTOR:
+        axis -= 1
+        length *= table.shape[axis]
+    return axis if table.size >= 64 * length and table.shape[table.ndim - 1] < VECTOR else -1
+
+
 def sum_products(table, factors, tuple axes, bint overwrite=False):
     """Sum table * factors[0] * ... over the axes, which are kept with a length of 1.
 
@@ -170,8 +182,19 @@ def sum_products(table, factors, tuple axes, bint overwrite=False):
     """
     arrays = [np.ascontiguousarray(array, REAL) for array in (table, *factors)]
     require_broadcast(arrays)
-    kept = [1 if axis in axes else length for axis, length in enumerate(arrays[0].shape)]
-    result = np.zeros(kept, REAL) if axes else arrays[0] if overwrite else np.empty(kept, REAL)
-    if arrays[0].size:
-        Contraction(result, arrays[0], arrays[1:]).compute(arrays[0].size)
-    return result
+    table, factors, later = arrays[0], arrays[1:], ()
+    shape = table.shape
+    kept = [1 if axis in axes else length for axis, length in enumerate(shape)]
+    # Short axes merge into one run if all that is small enough is spread over them.
+    cdef int start = long_run_start(table) if table.size else -1
+    small = prod(shape[:start]) // 8 if start > 0 else 0
+    if start > 0 and max([prod(x.shape[:start]) for x in factors], default=0) <= small:
+        if axes and prod(kept[:start]) <= small:
+            later = tuple([axis for axis in axes if axis >= start])
+            kept[start:] = shape[start:]
+        ones = np.ones(shape[start:])
+        factors = [x * ones if prod(x.shape[start:]) > 1 else x for x in factors]
+    result = np.zeros(kept, REAL) if axes else table if overwrite else np.empty(kept, REAL)
+    if table.size:
+        Contraction(result, table, factors).compute(table.size)
+    return result.sum(later, keepdims=True) if later else result

@@ -1,5 +1,6 @@
 """Raking and Sinkhorn."""
 
+import functools
 from itertools import combinations
 
 import numpy as np
@@ -253,3 +254,12 @@ def test_one_sweep_is_each_scaling_in_turn(shape, kept, rng, instruction_set):
         table *= wanted / np.where(wanted > 0, sums, 1)
     assert_allclose(found[0], table, rtol=1e-12)
     assert (found[0] == found[1]).all()
+
+
+@pytest.mark.parametrize("shape", [(40, 3, 3, 3, 3, 3), (9, 11, 1, 2, 5, 2, 3), (700, 2, 17, 2)])
+def test_many_short_axes_are_raked_to_a_known_table(shape, rng, instruction_set):
+    table = rng.poisson(2, shape) * 1.0
+    factors = np.ix_(*[rng.lognormal(size=n) for n in shape])
+    truth = functools.reduce(np.multiply, factors, table)
+    margins = {k: np.moveaxis(truth, k, 0).reshape(n, -1).sum(1) for k, n in enumerate(shape)}
+    assert_allclose(ig.projections.rake(table, margins, tol=1e-13).table, truth, rtol=1e-11)

@@ -28,7 +28,7 @@ def _few(factors: list[Array]) -> list[Array]:
     """The same product in at most four factors, each as small as may be."""
     groups = factors[:4]
     for factor in factors[4:]:
-        sizes = [math.prod(np.broadcast_shapes(group.shape, factor.shape)) for group in groups]
+        sizes = [np.broadcast(group, factor).size for group in groups]
         groups[sizes.index(min(sizes))] = groups[sizes.index(min(sizes))] * factor
     return groups
 
