@@ -125,7 +125,7 @@ def cramer_rao_bound(
     parts, is_null = np.atleast_2d(rows) * units @ vectors, values[..., None, :] < 1e-11
     blind = is_null & (np.abs(parts) > 1e-6 * np.linalg.norm(parts, axis=-1, keepdims=True))
     if blind.any():
-        *batch, _, column = np.argwhere(blind)[0]
+        *batch, _, column = np.argwhere(blind)[0].tolist()
         way = np.broadcast_to(vectors * units.mT, (*blind.shape[:-2], *matrix.shape[-2:]))
         direction = way[*batch, :, column] / np.abs(way[*batch, :, column]).max()
         raise ValueError(

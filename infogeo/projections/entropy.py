@@ -136,7 +136,7 @@ def _narrow(features: Any, prior: Array, lower: Array, upper: Array, eps: Any) -
             features[rows] if len(rows) < len(prior) else features, np.log(prior[rows])
         )
         low, high = tilting.extremes
-        if len(rows) < len(prior) or not np.isfinite([low, high]).all():
+        if len(rows) < len(prior) or not (np.isfinite(low) & np.isfinite(high)).all():
             _refuse_non_finite(features)
         above, below = lower - high, low - upper
         outside = (above > 16 * eps * np.abs(high)) | (below > 16 * eps * np.abs(low))

@@ -43,7 +43,7 @@ def _read_margin(key: Any, given: ArrayLike, shape: tuple[int, ...]) -> Array:
         )
     NON_NEGATIVE.check(margin, name)
     kept = [length if axis in axes else 1 for axis, length in enumerate(shape)]
-    return margin.transpose(np.argsort(axes)).reshape(kept)
+    return margin.transpose(np.argsort(axes).tolist()).reshape(kept)
 
 
 def _match_labels(table: ArrayLike, margins: Mapping[Any, ArrayLike], ndim: int) -> None:
