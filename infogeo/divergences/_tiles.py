@@ -118,7 +118,7 @@ class Gaps(Tiles):
         if self.power == 2:
             matrix, masses, _ = self.roots(rows)
             margins[1] = self.floor * masses + self.underflow
-        matrix = np.require(matrix if argument == "first" else matrix.T, requirements="CW")
+        matrix = np.require(matrix if argument == "first" else matrix.T, requirements=["C", "W"])
         return Side(rows, (matrix, margins))
 
     def fill(self, first: Side, second: Side, out: Array) -> None:
