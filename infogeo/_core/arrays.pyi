@@ -43,8 +43,9 @@ class Factoring:
         centre: Array,
         weights: Array | float,
         term: Formula | None = None,
-        slope: Formula | None = None,
         exchange: bool = False,
+        slope: Formula | None = None,
+        tilt: float = 0,
     ) -> None: ...
     def __call__(self, rows: Array) -> tuple[Array, Array, Array]: ...
 

@@ -8,7 +8,8 @@ from typing import Any
 
 type Exact = Fraction | int
 
-_BREGMAN = {"kl", "itakura_saito", "squared_gap", "beta_below_half", "beta_above_half"}
+_BREGMAN = "kl", "itakura_saito", "squared_gap", "beta_below_half", "beta_above_half"
+_TILTS = dict.fromkeys(_BREGMAN, 0.0) | {"chi_squared": 0.5}
 
 
 class _Formulas(dict[Any, Any]):
@@ -39,12 +40,14 @@ class Kernel:
         """The core's object for this formula, by module."""
         return _Formulas({name: getattr(self, name) for name in self.__dataclass_fields__})
 
-    @property
-    def linear_argument(self) -> str | None:
-        """The argument, if any, in which the slope in the other argument is linear."""
-        if self.name not in _BREGMAN:
-            return None
-        return "second" if self.exchange else "first"
+    def tilt(self, argument: str) -> float | None:
+        """The t for which, with x as this argument, the slope in the other, c, needs no powers.
+
+        It is then -metric(c) * (x - c + t * term). None if there is no such t, or that cancels.
+        """
+        if (argument == "first") != self.exchange:
+            return _TILTS.get(self.name)
+        return -float(self.order) if self.name == "alpha" and -2 <= self.order < 0 else None
 
     @cached_property
     def suits_single(self) -> bool:

@@ -65,13 +65,12 @@ class Products(Tiles):
             self.factorings = {argument: self._factoring(argument) for argument in _OTHER}
 
     def _factoring(self, argument: Argument) -> Any:
-        kernel, weights, slope = self.divergence._kernel, self.inverse_root_metric, None
-        if argument == kernel.linear_argument:  # the slope is the metric times centre - row
-            weights = -1 / weights
-        else:
-            slope = self.divergence._slopes[_OTHER[argument]].formulas[self.core]
-        term = kernel.formulas[self.core]
-        return self.core.Factoring(self.centre, weights, term, slope, argument == "second")
+        kernel, weights = self.divergence._kernel, self.inverse_root_metric
+        term, exchange = kernel.formulas[self.core], argument == "second"
+        if (tilt := kernel.tilt(argument)) is not None:
+            return self.core.Factoring(self.centre, -1 / weights, term, exchange, tilt=tilt)
+        slope = self.divergence._slopes[_OTHER[argument]].formulas[self.core]
+        return self.core.Factoring(self.centre, weights, term, exchange, slope)
 
     @cached_property
     def inverse_root_metric(self) -> Array:
