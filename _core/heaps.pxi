@@ -1,7 +1,7 @@
 # The k nearest candidates so far for each query.
 
 cdef inline bint precedes(real value, int64_t index, real other, int64_t label) noexcept nogil:
-    return value < other or value == other and index < label
+    return (value < other) | (value == other) & (index < label)
 
 
 cdef void offer(
@@ -12,10 +12,8 @@ cdef void offer(
     if not precedes(value, index, values[0], indices[0]):
         return
     while child < k:
-        if child + 1 < k and precedes(
-            values[child], indices[child], values[child + 1], indices[child + 1]
-        ):
-            child += 1
+        if child + 1 < k:  # which is greater cannot be predicted, so that takes no branch
+            child += precedes(values[child], indices[child], values[child + 1], indices[child + 1])
         if not precedes(value, index, values[child], indices[child]):
             break
         values[place], indices[place] = values[child], indices[child]
