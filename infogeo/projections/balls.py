@@ -201,7 +201,8 @@ def _clear_cells(own: Array, sites: Points, side: Side) -> Array:
         cells[block] = np.where(best - second > _CLEAR * size, labels, -1)
         return ()
 
-    over_blocks(work, len(own), (1 << 23) // (slopes.size + 128) + 32)
+    blocks = len(own) * (slopes.size + 128) >> 23  # none, or an even number of equal ones
+    over_blocks(work, len(own), len(own) // max(blocks + blocks % 2, 1) + 32)
     return cells
 
 
