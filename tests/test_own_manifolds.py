@@ -169,6 +169,26 @@ def test_a_large_separable_batch_is_inverted_over_many_scales(derivatives, rng):
     assert_allclose(M.to_natural(eta), np.exp(eta), rtol=1e-13 if derivatives else 1e-8)
 
 
+def test_a_large_separable_batch_may_start_where_the_curvature_vanishes():
+    eta = np.repeat([-1.0, 0, 1], [2098, 4, 2098])[:, None]
+    M = Separable(1, lambda x: x**4 / 4, lambda x: x**3, lambda x: 3 * x**2)
+    assert_allclose(M.to_natural(eta), np.cbrt(eta), atol=1e-15)
+
+
+@pytest.mark.parametrize("power", [1.5, 3])
+def test_the_search_for_a_start_passes_over_a_cusp_of_the_curvature(power):
+    M = Separable(
+        3, lambda x: abs(x) ** power / power, lambda x: np.sign(x) * abs(x) ** (power - 1)
+    )
+    eta = np.array([2, -1.3, 0.01])
+    assert_allclose(M.to_natural(eta), np.sign(eta) * abs(eta) ** (1 / (power - 1)), rtol=1e-12)
+
+
+def test_a_potential_may_live_on_a_tiny_scale():
+    M = Separable(1, lambda x: np.cosh(1e30 * x), lambda x: 1e30 * np.sinh(1e30 * x))
+    assert_allclose(M.to_natural([1e30]), np.arcsinh(1) / 1e30, rtol=1e-12)
+
+
 def test_a_large_separable_batch_names_the_entry_out_of_range(rng):
     eta = rng.gamma(2, size=(2000, 3))
     eta[1234, 1] = -1

@@ -74,11 +74,15 @@ class Given(Potential):
             candidates = np.concatenate([plain, mixed])
         else:
             candidates = np.tile(start, (self.dim + 1, 1))
-        for x in candidates[np.isfinite(self.values(candidates))][:32, None]:
-            if np.isfinite(
-                solve_definite(self.expand(x).hessian, np.ones(self.dim), ridge=-1e-7)
-            ).all():
-                return np.asarray(x[0])
+        cramped = []  # nowhere near quadratic, as |x|**3 is at 0, or else on a tiny scale
+        for x in candidates[np.isfinite(self.values(candidates))][:32]:
+            _, hessian, reach = self.expand(x[None])
+            if np.isfinite(solve_definite(hessian, np.ones(self.dim), ridge=-1e-7)).all():
+                if start is not None or reach.min() > EPS:
+                    return np.asarray(x)
+                cramped.append(x)
+        if cramped:
+            return np.asarray(cramped[0])
         where = "at start" if start is not None else "at any point tried. Pass one as start"
         raise ValueError(f"F is not finite and strictly convex {where}.")
 
@@ -178,22 +182,22 @@ class Conjugate(Potential):
         self.primal, self.dim = primal, primal.dim
 
     def _solve(self, y: Array) -> Array:
-        primal, starts = self.primal, self._starts(y)
-        return primal.in_batches(lambda rows: match_gradient(primal, rows, starts(rows)), y)
-
-    def _starts(self, y: Array) -> Function:
-        """In one dimension the inverse is monotone, so a few solutions bracket all the rest."""
         primal = self.primal
-        if self.dim == 1 and y.size >= 8 * _KNOTS:
-            knots = np.sort(y, axis=None)[np.linspace(0, y.size - 1, _KNOTS).astype(int)]
-            solutions = self._solve(knots[:, None])[:, 0]
+        if self.dim > 1 or y.size < 8 * _KNOTS:
+            return primal.in_batches(lambda rows: match_gradient(primal, rows, primal.start), y)
+        # In one dimension the inverse is monotone, so a few solutions bracket all the rest.
+        knots = np.sort(y, axis=None)[np.linspace(0, y.size - 1, _KNOTS).astype(int)]
+        solutions = self._solve(knots[:, None])[:, 0]
 
-            def between(rows: Array) -> Array:
-                x = np.interp(rows, knots, solutions)
-                return np.where(primal.contains(x)[:, None], x, primal.start)
+        def from_knots(rows: Array) -> Array:
+            starts, x = np.interp(rows, knots, solutions), np.full(rows.shape, np.nan)
+            inside = primal.contains(starts)
+            x[inside] = match_gradient(primal, rows[inside], starts[inside])
+            if (lost := np.isnan(x[:, 0])).any():  # a start may have no curvature, as for x**4
+                x[lost] = match_gradient(primal, rows[lost], primal.start)
+            return x
 
-            return between
-        return lambda _: primal.start
+        return primal.in_batches(from_knots, y)
 
     def _invert(self, y: Array) -> Array:
         x = self._solve(y)
