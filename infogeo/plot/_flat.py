@@ -101,7 +101,7 @@ def ball_outline(chart: Chart, side: Side, centre: Array, radius: float, *, clos
         found = find_root(
             excess, (0 * most, most), args=(angles,), tolerances={"xrtol": 1e-12, "fatol": 1e-11}
         )
-        is_met = np.abs(found.f_x) < 1e-6
+        is_met = np.asarray(np.abs(found.f_x) < 1e-6)
         reach = np.where(is_met, found.x, np.where(found.success, found.bracket[0], most))
         xy = chart.place(centre + reach[:, None] * _rays(basis, angles), True)
         return xy if closed else np.where(is_met[:, None], xy, np.nan)

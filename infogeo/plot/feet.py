@@ -154,7 +154,7 @@ def chernoff(p: Any, q: Any, *, ax: Axes | None = None, **style: Any) -> Axes:
     color = canvas.stroke([canvas.trace(curve, 0, 1, include=True)], style).get_color()
     canvas.dots(ends, {}, color=color)
     canvas.dots(chart.locate(point), {}, color=color, markerfacecolor="white", markersize=7)
-    if np.isfinite([start, end]).all():
+    if np.isfinite(start).all() and np.isfinite(end).all():
         bisector = bisecting_line(canvas, p, q, "first" if are_members(p) else "second")
         canvas.stroke(bisector, {}, color="0.2", linestyle="--", linewidth=1, zorder=1.9)
         _right_angle(canvas, point, leaving, color)
