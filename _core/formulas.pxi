@@ -184,7 +184,7 @@ cdef class PythonFormula(Formula):
     def __init__(self, function):
         Formula.__init__(self, "absolute_gap", 0, 0)  # the cheapest check of both arguments
         self.function = function
-        self.block = 16 * BLOCK
+        self.block = 64 * BLOCK  # on less, threads would spend their time passing the GIL
 
     cdef int evaluate(
         self, Reading* reading, const real* p, const real* q, real* out, Py_ssize_t n

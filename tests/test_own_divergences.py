@@ -45,7 +45,7 @@ def test_the_term_sees_only_small_checked_blocks():
     own = with_term(lambda p, q: sizes.append(p.size) or abs(p - q))
     assert own(np.ones(500_000, np.float32), 3).dtype == np.float32
     assert sum(sizes) == 500_000
-    assert max(sizes) <= 2**14
+    assert max(sizes) <= 2**16
 
 
 @pytest.mark.parametrize("argument", ["first", "second"])
