@@ -7,6 +7,7 @@ from scipy import stats
 
 import infogeo as ig
 from infogeo import families as f
+from infogeo.families.transformed import Transformed
 
 
 class Rayleigh(f.ExponentialFamily):
@@ -188,3 +189,33 @@ def test_bad_values(call, message):
 def test_bad_types(call, message):
     with pytest.raises(TypeError, match=message):
         call()
+
+
+class Chi(Transformed):
+    """Rayleigh's again, as the root of an exponential."""
+
+    scale = f.Parameter(f.domains.POSITIVE)
+    support = f.domains.POSITIVE
+    _base_family = f.Exponential.family
+
+    def _to_base(self):
+        return {"rate": 0.5 / self.scale**2}
+
+    def _from_base(self, base):
+        return self._with(scale=np.sqrt(0.5 / base.rate))
+
+    def _forward(self, x):
+        return x**2
+
+    def _backward(self, y):
+        return np.sqrt(y)
+
+    def _log_jacobian(self, x):
+        return np.log(2) + np.log(x)
+
+
+def test_a_map_that_overflows_is_refused():
+    x = [1e-200, 1, 1e150]
+    assert_allclose(Chi(scale=2).logpdf(x), stats.rayleigh.logpdf(x, scale=2), rtol=1e-14)
+    with pytest.raises(ValueError, match=r"x\[1\] is 1.e\+155, but must not overflow"):
+        Chi(scale=1e153).logpdf([1, 1e155])  # whose answer is near -5000

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from infogeo._checks import Array
+from infogeo._checks import Array, refuse_unless
 from infogeo.families.distribution import Shape
 from infogeo.families.exponential import ExponentialFamily
 from infogeo.families.family import Family
@@ -52,7 +52,10 @@ class Transformed(ExponentialFamily):
 
     def _logpdf(self, x: Array) -> Array:
         x = np.asarray(x, np.float64)
-        return self._base._logpdf(self._forward(x)) + self._log_jacobian(x)
+        y, base = self._forward(x), self._base
+        if not base.support.contains_all(y):  # under a wide member, -inf would be wrong
+            refuse_unless(base.support.contains(y), x, "x", "not overflow when it is transformed")
+        return base._logpdf(y) + self._log_jacobian(x)
 
     def _natural(self) -> Array:
         return np.asarray(self._base._natural())
