@@ -1,9 +1,8 @@
 # Sums along each row of a tile, and weighted sums across the rows.
 
 cdef enum:
-    # Of `even_moments`: a sum gathers so many terms, and then joins one of the next level.
-    GROUP = 8
-    LEVELS = 5
+    GROUP = 8  # terms that `even_moments` adds plainly, before they join a compensated sum
+    SPAN = 512  # columns that it takes at a time
 
 
 cdef void sum_rows(
@@ -51,58 +50,99 @@ cdef void fold(ndarray rows, ndarray result) noexcept:
         (<real*>PyArray_DATA(result))[i] = x[i] if left else 0
 
 
-cdef inline void add_gaps(
-    const real* x, const real* about, Py_ssize_t n, Py_ssize_t rows, Py_ssize_t width, real* sums
+cdef struct Gaps:
+    # For some columns: the sums of x - about and of its square, each with what rounding has lost
+    real[SPAN] about
+    real[4][SPAN] sums
+
+
+cdef inline void add_carefully(const real* terms, Py_ssize_t n, real* restrict sums) noexcept nogil:
+    """Kahan's summation."""
+    cdef real term, before
+    cdef Py_ssize_t i
+    for i in range(n):
+        term, before = terms[i] + sums[SPAN + i], sums[i]
+        sums[i] = before + term
+        sums[SPAN + i] = term - (sums[i] - before)
+
+
+cdef inline void add_lanes(
+    Gaps* own, const real* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t n
 ) noexcept nogil:
-    """Of n <= LANES columns: to their sums, and to those of their squares a width later."""
     cdef real[LANES] gaps, squares
-    cdef Py_ssize_t i, row
+    cdef Py_ssize_t i, _row
     for i in range(LANES):
         gaps[i] = squares[i] = 0
-    for row in range(rows):
-        stay_in_registers(x + (row + GROUP) * width)
+    for _row in range(rows):
+        stay_in_registers(x + first + GROUP * stride)
         for i in range(n):
-            gaps[i] += x[row * width + i] - about[i]
-            squares[i] += one_squared_gap(x[row * width + i], about[i])
-    add_multiple(sums, 1, gaps, n)
-    add_multiple(sums + width, 1, squares, n)
+            gaps[i] += x[first + i] - own.about[first + i]
+            squares[i] += one_squared_gap(x[first + i], own.about[first + i])
+        x += stride
+    add_carefully(gaps, n, &own.sums[0][first])
+    add_carefully(squares, n, &own.sums[2][first])
 
 
-cdef void add_group(
-    const real* x, const real* about, Py_ssize_t rows, Py_ssize_t width, real* sums
+cdef void add_gaps(
+    Gaps* own, const real* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t width
 ) noexcept nogil:
-    cdef Py_ssize_t first = 0
-    while first + LANES <= width:  # a constant length stays in registers
-        add_gaps(x + first, about + first, LANES, rows, width, sums + first)
-        first += LANES
-    if first < width:
-        add_gaps(x + first, about + first, width - first, rows, width, sums + first)
+    cdef Py_ssize_t part, group, whole = width - width % LANES
+    while rows > 0:
+        group = min(rows, GROUP)
+        for part in range(width // LANES):  # a constant length stays in registers
+            add_lanes(own, x, group, stride, part * LANES, LANES)
+        if whole < width:
+            add_lanes(own, x, group, stride, whole, width - whole)
+        x, rows = x + group * stride, rows - group
 
 
-def even_moments(const real[::1] x, const real[::1] about):
-    """The means of row - about and of its square, in one pass over flat rows of its length."""
-    cdef Py_ssize_t i, group, left, d = about.shape[0], size = x.shape[0]
-    require_shapes(0 < d <= size and size % d == 0)
-    cdef Py_ssize_t width = d * (2 * LANES if d < 2 * LANES else 1), tiles = size // width
-    cdef ndarray memory = np.zeros((LEVELS + 1, 2, width))
-    cdef real* sums = <real*>PyArray_DATA(memory)
-    cdef real* repeated = sums + 2 * LEVELS * width
-    cdef real* last = repeated + width  # the rows that fill no tile, and then ones with no gap
-    cdef real* level
+cdef bint find_moments(
+    const real* x, Py_ssize_t n, Py_ssize_t stride, Py_ssize_t d, real* restrict means,
+    real* restrict variances,
+) noexcept nogil:
+    """About a guess from a few rows; and again about the mean, if the guess was too far."""
+    cdef Gaps own
+    cdef Py_ssize_t abreast = LANES if stride < 2 * LANES < n else 1  # rows, to fill the vectors
+    cdef Py_ssize_t i, half, _attempt, width = abreast * d, tiles = n // abreast
+    cdef Py_ssize_t every = tiles // 32 | 1, rows = tiles // every * abreast
+    cdef real step, square
+    cdef int64_t is_far
+    memcpy(own.about, x, d * sizeof(real))
+    for _attempt in range(3):
+        for i in range(d, width):
+            own.about[i] = own.about[i - d]
+        for i in range(4):
+            fill(own.sums[i], width, 0)
+        add_gaps(&own, x, rows // abreast, every * abreast * stride, width)
+        if rows % abreast:
+            add_gaps(&own, x + tiles * width, 1, 0, rows % abreast * d)
+        half, is_far = width, rows < n
+        while half > d:
+            half //= 2
+            add_multiple(own.sums[0], 1, own.sums[0] + half, half)
+            add_multiple(own.sums[2], 1, own.sums[2] + half, half)
+        for i in range(d):
+            step, square = own.sums[0][i] / rows, own.sums[2][i] / rows
+            means[i], variances[i] = own.about[i] + step, square - step * step
+            is_far |= (2 * fabs(step) > fabs(means[i])) & (own.about[i] != 0)
+            is_far |= (2 * step * step > square) | (not square < INFINITY)
+            # To take off a small mean would round as much as it saves.
+            own.about[i] = 0 if 4 * means[i] * means[i] < variances[i] else means[i]
+        if not is_far:
+            return True
+        every, rows = 1, n
+    return False
+
+
+def even_moments(const real[:, ::1] x):
+    """The means and the variances of the columns; or None, if squares are out of range."""
+    cdef Py_ssize_t first = 0, n = x.shape[0], d = x.shape[1]
+    require_shapes(n > 0)
+    cdef ndarray result = np.empty((2, d))
+    cdef real* out = <real*>PyArray_DATA(result)
     with nogil:
-        for i in range(width):
-            repeated[i] = last[i] = about[i % d]
-        memcpy(last, &x[0] + tiles * width, (size - tiles * width) * sizeof(real))
-        add_group(last, repeated, 1, width, sums)
-        for group in range((tiles + GROUP - 1) // GROUP):
-            i = group * GROUP
-            add_group(&x[i * width], repeated, min(tiles - i, GROUP), width, sums)
-            left, level = group + 1, sums
-            while left % GROUP == 0 and level + 2 * width < repeated:
-                add_multiple(level + 2 * width, 1, level, 2 * width)
-                fill(level, 2 * width, 0)
-                left, level = left // GROUP, level + 2 * width
-    result = np.empty((2, d))
-    for i in range(2):
-        fold(memory[:LEVELS, i].copy(), result[i])
-    return result / (size // d)
+        while first < d and find_moments(
+            &x[0, first], n, d, min(d - first, SPAN), out + first, out + d + first
+        ):
+            first += SPAN
+    return None if first < d else result

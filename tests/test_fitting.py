@@ -295,7 +295,7 @@ def test_samples_drawn_in_blocks_are_independent_and_the_same_on_any_threads():
     assert np.array_equal(x, expected)
 
 
-@pytest.mark.parametrize("shape", [(70_001,), (9001, 3), (401, 70)])
+@pytest.mark.parametrize("shape", [(70_001,), (9001, 3), (401, 70), (47, 31), (9, 1100)])
 @pytest.mark.parametrize("kind", ["centred", "far", "sorted", "outlier", "periodic", "huge"])
 def test_moments_of_many_observations_keep_their_digits(kind, shape, rng, instruction_set):
     x = rng.normal(size=shape)

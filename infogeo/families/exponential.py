@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infogeo._arithmetic import dot, minus
-from infogeo._checks import Array, Result, as_real, broadcast_batches, is_all
+from infogeo._checks import Array, Result, as_real, broadcast_batches
 from infogeo._variants import core
 from infogeo.families import bayes
 from infogeo.families.distribution import Shape
@@ -16,8 +16,6 @@ from infogeo.families.family import Family
 from infogeo.families.fields import Parameter
 from infogeo.families.flat import DuallyFlat
 from infogeo.manifolds.potential import Potential
-
-_MANY = 1 << 14  # numbers, from which saving a pass over them pays
 
 
 class Moments(NamedTuple):
@@ -40,25 +38,17 @@ def average(values: Array, shares: Array, about: Any = 0.0, formula: Any = None)
     return (formula or core.batches.difference).averaged(values, about, shares)
 
 
-def in_one_pass(values: Array, shares: Array) -> Moments | None:
-    """Means and variances of many rows of equal shares, if a guess from a few is near enough."""
-    if values.size < _MANY or shares.strides[0] or not shares.size == len(values) >= 256:
+def even_moments(values: Array, shares: Array) -> Moments | None:
+    """Means and variances, mostly in one pass, if the shares are equal and squares are in range."""
+    if shares.strides[0] or not shares.size == len(values) > 1:
         return None
-    rows = np.ascontiguousarray(values, np.float64).reshape(len(values), -1)
-    step, square = core.batches.even_moments(rows[:: max(len(rows) // 256, 8) | 1].ravel(), rows[0])
-    guess = rows[0] + step
-    guess[4 * guess**2 < square - step**2] = 0  # taking it off would round as much as it saves
-    step, square = core.batches.even_moments(rows.ravel(), guess)
-    mean, lost = guess + step, step**2
-    is_near = (2 * np.abs(step) <= np.abs(mean)) | (guess == 0)
-    if not is_all(is_near & (2 * lost <= square) & (square < np.inf)):
-        return None
-    return Moments(mean.reshape(values.shape[1:]), (square - lost).reshape(values.shape[1:]))
+    found = core.batches.even_moments(np.ascontiguousarray(values, "d").reshape(len(values), -1))
+    return None if found is None else Moments(*found.reshape(2, *values.shape[1:]))
 
 
 def centre(values: Array, shares: Array) -> Array:
     """The average, corrected for its rounding: that of equal values is exactly their value."""
-    if quick := in_one_pass(values, shares):
+    if quick := even_moments(values, shares):
         return quick.mean
     mean = average(values, shares)
     mean += average(values, shares, mean)

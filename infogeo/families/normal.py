@@ -15,7 +15,7 @@ from infogeo.families.exponential import (
     ExponentialFamily,
     Moments,
     average,
-    in_one_pass,
+    even_moments,
     joined,
     stacked,
 )
@@ -126,7 +126,7 @@ class IsotropicNormal(ClosedForm):
         return axis_points(self.mean, np.sqrt(self.variance)[..., None, None] * np.eye(self.dim))
 
     def _summarise(self, x: Array, shares: Array) -> Moments:
-        quick = in_one_pass(x, shares)
+        quick = even_moments(x, shares)
         return Moments(quick.mean, total(quick.spread)) if quick else self._combine(x, 0.0, shares)
 
     def _spread(self, locations: Array, mean: Array, shares: Array) -> Array:
