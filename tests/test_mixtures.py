@@ -124,6 +124,19 @@ def test_units_change_no_assignment(family, rng):
     assert_array_equal(labels[1:], [labels[0]] * 2)
 
 
+@pytest.mark.parametrize("unit", [1e-140, 1e140])
+def test_the_likelihood_is_right_in_extreme_units(unit, rng):
+    x = unit * (rng.normal(size=200) + 3 * rng.integers(2, size=200))
+    fit = fit_mixture(x, f.Normal, 2, rng=0)
+    p = fit.mixture.components
+    logs = np.log(stats.norm.pdf(x[:, None], p.mean, np.sqrt(p.variance)) @ fit.mixture.weights)
+    assert_allclose(fit.log_likelihood, logs.sum(), rtol=1e-13)
+    assert_allclose(fit.mixture.logpdf(x), logs, rtol=1e-13)
+    assert_allclose(
+        logs.sum(), fit_mixture(x / unit, f.Normal, 2, rng=0).log_likelihood - 200 * np.log(unit)
+    )
+
+
 @pytest.mark.parametrize("family", [f.MultivariateNormal, f.Normal, f.IsotropicNormal, f.Gamma])
 def test_a_distant_cluster_keeps_its_variance(family, rng):
     near, far = rng.normal(size=(2, 400, 2)) + 10

@@ -48,7 +48,8 @@ def as_linear(data: Data, model: Model) -> Linear | None:
     if not (size < _MOST_CANCELLING and theta.max() < np.inf):
         return None
     coefficients = np.column_stack([np.log(model.weights) - cumulant, theta])
-    return Linear(np.maximum(coefficients, -1e200), float(size))
+    coefficients[coefficients == -np.inf] = -1e200  # which a statistic of 0 can hide
+    return Linear(coefficients, float(size))
 
 
 def block_rows(data: Data, count: int, linear: bool) -> int:
