@@ -341,3 +341,11 @@ def test_new_rows_are_checked(bad, form, columns, k, rng):
 def test_nmf_leaves_a_plateau(rng):
     X = rng.random((60, 3)) @ rng.random((3, 20)) + 30
     assert nmf(X, 4, "euclidean", rng=0).divergence < 0.2 * nmf(X, 1, "euclidean").divergence
+
+
+def test_rows_far_larger_than_a_rescaled_fit_are_refused(rng):
+    X = rng.normal(size=(20, 2))
+    found = kmeans(1e-200 * X, 2, "euclidean", rng=0)
+    for unit in 1e-100, 1:
+        with pytest.raises(ValueError, match="too large beside"):
+            found.divergences(unit * X)

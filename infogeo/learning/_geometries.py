@@ -173,8 +173,11 @@ class Euclidean(Geometry):
         if isinstance(origin, np.ndarray):
             self.rows = self.rows - origin
         if exponent:
+            self.check()
             self.rows = self.rows.astype(np.float64)
-            np.ldexp(entries(self.rows), -exponent, out=entries(self.rows))
+            np.ldexp(values := entries(self.rows), -exponent, out=values)
+            if not _SQUARABLE.contains_all(values):
+                raise ValueError("X is too large beside the rows that the centres were fitted to.")
 
     def _choose_frame(self) -> Frame:
         """Far from the origin, products would cancel. Far from 1, they would leave the range."""

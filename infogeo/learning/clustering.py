@@ -185,9 +185,9 @@ def kmeans(
     start = start + 0.01 * lloyd.dimness * (lloyd.mean - start)  # the sample may lack a feature
     lloyd.level = 0 if lloyd.is_direct else lloyd.spread()
     if not np.isfinite(lloyd.level):
-        raise ValueError("The divergence of X from its mean overflows. Rescale X.")
+        raise ValueError("The divergence of X from its mean overflows. Rescale X or its weights.")
     if len(kept) > 1 and (lloyd.level / lloyd.total or scout.spread() / scout.total) < 1e-307:
-        raise ValueError("The divergence of X from its mean underflows. Rescale X.")
+        raise ValueError("The divergence of X from its mean underflows. Rescale X or its weights.")
 
     def step(centres: Array) -> Step[Array]:
         taken = lloyd.step(centres)
