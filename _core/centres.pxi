@@ -117,12 +117,20 @@ cdef inline void clear_podium(Podium* podium) noexcept nogil:
         podium.top[i], podium.second[i], podium.best[i] = -INFINITY, -INFINITY, 0
 
 
-cdef inline void challenge(Podium* podium, const real* scores, int64_t label) noexcept nogil:
-    cdef Py_ssize_t i
+cdef inline void challenge(
+    Podium* podium, const real* restrict scores, int64_t first, int count
+) noexcept nogil:
+    """By a panel of centres. A constant count of them shares the loads and stores."""
+    cdef Py_ssize_t i, c
+    cdef real score, top, second
+    cdef int64_t best
     for i in range(WIDE):
-        podium.second[i] = larger(smaller(scores[i], podium.top[i]), podium.second[i])
-        podium.best[i] = label if scores[i] > podium.top[i] else podium.best[i]
-        podium.top[i] = larger(scores[i], podium.top[i])
+        top, second, best = podium.top[i], podium.second[i], podium.best[i]
+        for c in range(count):
+            score = scores[c * WIDE + i]
+            second = larger(smaller(score, top), second)
+            best, top = first + c if score > top else best, larger(score, top)
+        podium.top[i], podium.second[i], podium.best[i] = top, second, best
 
 
 cdef inline void award(
@@ -158,8 +166,11 @@ def best_centres(const real[:, ::1] rows, const real[:, ::1] slopes, const real[
             for j in range(0, k, 4):
                 prefetch(&ahead, 4 * WIDE * d // k)
                 score_four(columns, &slopes[j, 0], d, &offsets[j], d, k - j, four)
-                for c in range(min(k - j, 4)):
-                    challenge(&podium, four + c * WIDE, j + c)
+                if k - j >= 4:
+                    challenge(&podium, four, j, 4)
+                else:
+                    for c in range(k - j):
+                        challenge(&podium, four + c * WIDE, j + c, 1)
             award(&podium, n, &labels[first], &scores[0, first], &scores[1, first])
             first += n
     return result
@@ -181,7 +192,7 @@ def best_rows(const real[:, ::1] table):
             for j in range(table.shape[0]):
                 if n < WIDE:
                     memcpy(last, &table[j, first], n * sizeof(real))
-                challenge(&podium, &last[0] if n < WIDE else &table[j, first], j)
+                challenge(&podium, &last[0] if n < WIDE else &table[j, first], j, 1)
             award(&podium, n, &labels[first], &scores[0, first], &scores[1, first])
             first += n
     return result

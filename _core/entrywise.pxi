@@ -171,6 +171,16 @@ cdef int _flushed_exp(Tile* tile) except -1 nogil:
     return each(tile, <OfOne>one_flushed_exp)
 
 
+cdef inline real one_tanh(real x) noexcept nogil:
+    """NumPy's is fast only with AVX-512."""
+    cdef real rise = wide.exp_minus_one(smaller(2 * x, 40))
+    return rise / (rise + 2) if x == x else x
+
+
+cdef int _tanh(Tile* tile) except -1 nogil:
+    return each(tile, <OfOne>one_tanh)
+
+
 cdef int _gibbs(Tile* tile) except -1 nogil:
     return each(tile, <OfThree>one_gibbs)
 
@@ -343,6 +353,7 @@ box_cox_change = kernel(_box_cox_change, ",,->", 2, "1")
 burg = formula(_burg, 2, 1)
 exp_rest = formula(_exp_rest, 1, 1)
 flushed_exp = formula(_flushed_exp, 1, 1)
+tanh = formula(_tanh, 1, 1.5)
 gibbs = formula(_gibbs, 3, 1)
 log_to_midpoint = formula(_log_to_midpoint, 2, 1)
 stirling = formula(_stirling, 1, 2)

@@ -122,4 +122,15 @@ cdef int _descend(Tile* t) except -1 nogil:
     return 0
 
 
+cdef inline real one_carried_on(real new, real old, real pace, real least) noexcept nogil:
+    """By a power of the last ratio, which counts as no more than 2 either way."""
+    cdef real log = log_value(log_ratio(smaller(larger(new / old, 0.5), 2), 1, 1))
+    return larger(least, new + new * wide.exp_minus_one(pace * log))
+
+
+cdef int _carried_on(Tile* tile) except -1 nogil:
+    return each(tile, <OfFour>one_carried_on)
+
+
+carried_on = formula(_carried_on, 4, 3)
 descend = kernel(_descend, "d,d,,->d", 2, "0", 0.5)

@@ -37,29 +37,20 @@ cdef inline void read_places(
         places[i] = place_within(values[i], outcomes)
 
 
-def tally(ndarray x, Py_ssize_t outcomes):
-    """How often each outcome occurs. Any other value counts as the first or the last."""
-    cdef Layout layout
-    cdef Operand values
+def tally(const int64_t[::1] x, Py_ssize_t outcomes):
+    """How often each outcome occurs. Any other value counts as the last."""
     require_shapes(outcomes > 0)
-    plan_layout(&layout, (x,), None)
-    describe_operand(&values, x, &layout)
     cdef ndarray result = np.zeros(outcomes, np.int64)
     cdef int64_t* counts = <int64_t*>PyArray_DATA(result)
-    cdef int64_t[MOST_LANES] places
-    cdef Py_ssize_t i, n, first = 0, size = layout.outer * layout.reduced * layout.inner
+    cdef Py_ssize_t i
     with nogil:
-        while first < size:
-            n = min(size - first, MOST_LANES)
-            read_places(&values, first, n, outcomes, places)
-            for i in range(n):
-                counts[places[i]] += 1
-            first += n
+        for i in range(x.shape[0]):
+            counts[min(<uint64_t>x[i], <uint64_t>outcomes - 1)] += 1
     return result
 
 
 def weighted_tally(ndarray x, ndarray weights, Py_ssize_t outcomes):
-    """The same, with non-negative weights that broadcast with x."""
+    """The same, for x of any type, with non-negative weights that broadcast with it."""
     cdef Layout layout
     cdef Operand values, amounts
     require_shapes(outcomes > 0)

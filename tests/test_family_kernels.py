@@ -235,3 +235,15 @@ def test_the_search_of_vectors_agrees_with_that_of_any_family(rng):
     p, q = (f.Categorical(probabilities=x / x.sum(-1, keepdims=True)) for x in masses)
     expected = ig.chernoff_information(f.Independent(p), f.Independent(q)).information
     assert_allclose(ig.chernoff_information(p, q).information, expected, rtol=1e-11, atol=1e-15)
+
+
+def test_tanh_is_right_to_the_last_digits(rng):
+    x = rng.normal(size=3000) * np.repeat([1e-300, 1e-9, 0.3, 3, 20, 1e300], 500)
+    x = np.append(x, [0, np.inf, -np.inf, np.nan])
+    assert_allclose(core.batches.tanh(x), np.tanh(x), rtol=7e-16)
+
+
+def test_a_factor_is_carried_on_by_a_power_of_its_ratio(rng):
+    new, old = np.exp(rng.normal(size=(2, 300)))
+    expected = np.maximum(new * np.clip(new / old, 0.5, 2) ** 0.7, 0.1)
+    assert_allclose(core.batches.carried_on(new, old, 0.7, 0.1), expected, rtol=1e-15)

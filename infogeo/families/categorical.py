@@ -48,7 +48,7 @@ def pick(table: Array, x: Array) -> Array:
 def histogram(x: Array, shares: Array, outcomes: int) -> Array:
     """The total share of each outcome along axis 0, for each entry of the batch."""
     if x.ndim == 1 and shares.strides == (0,) and shares[0]:
-        return core.batches.tally(x, outcomes) / len(x)
+        return core.batches.tally(np.ascontiguousarray(x, np.int64), outcomes) / len(x)
     batch = common_shape([x.shape, shares.shape])[1:]
     masses = np.zeros((*batch, outcomes))
     if masses.size:

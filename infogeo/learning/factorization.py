@@ -9,12 +9,9 @@ from numpy.typing import ArrayLike
 from infogeo._checks import Array, count, generator
 from infogeo._iteration import Options, Report, Step, iterate
 from infogeo._labels import Labels, match_labels, only
+from infogeo._variants import core
 from infogeo.learning._geometries import is_single
 from infogeo.learning._updates import LEAST, Factors, LeastSquares, Updates, updates_for
-
-
-def _carried_on(new: Array, old: Array, pace: float) -> Array:
-    return np.maximum(new * np.clip(new / old, 0.5, 2) ** pace, LEAST)
 
 
 class _Momentum:
@@ -32,12 +29,10 @@ class _Momentum:
     def step(self, plain: Factors) -> Step[Factors]:
         objective = np.inf
         if self.accelerate and self.previous and self.streak > 1:
-            pace = (self.streak - 1) / (self.streak + 2)
-            W = _carried_on(plain.W, self.previous.W, pace)
-            leap = Factors(
-                W, plain.H if self.fixed else _carried_on(plain.H, self.previous.H, pace)
-            )
-            objective, after = self.problem.sweep(leap, self.fixed)
+            pace, carried_on = (self.streak - 1) / (self.streak + 2), core.batches.carried_on
+            W = carried_on(plain.W, self.previous.W, pace, LEAST)
+            H = plain.H if self.fixed else carried_on(plain.H, self.previous.H, pace, LEAST)
+            objective, after = self.problem.sweep(Factors(W, H), self.fixed)
             self.streak = self.streak if objective <= self.history[-1] else 0
         if not self.history or not objective <= self.history[-1]:
             objective, after = self.problem.sweep(plain, self.fixed)

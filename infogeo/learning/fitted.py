@@ -66,6 +66,11 @@ class FittedMixture:
             weights.astype(np.float64), self.components._wide[...], np.zeros(len(weights), bool)
         )
 
+    @cached_property
+    def _members(self) -> list[Any]:
+        """One by one. Each keeps what it has worked out, such as its Cholesky factor."""
+        return list(self._model.components)
+
     @property
     def n_parameters(self) -> int:
         """The free parameters of the weights and the components."""
@@ -99,7 +104,7 @@ class FittedMixture:
         def work(data: Data, block: slice) -> tuple[()]:
             table, view = linear and linear_table(data, linear, block), None
             if table is None:
-                table, view = log_joint(data, model, list(model.components), block)
+                table, view = log_joint(data, model, self._members, block)
             logs = np.empty(table.shape[1])
             infinite, impossible = table == np.inf, admit_impossible(data, model, table, block)
             core.batches.respond(table, np.ones(len(logs)), logs, False)
@@ -141,7 +146,7 @@ class FittedMixture:
         with np.errstate(all="ignore"):
             x = sample_mixture(
                 model.weights,
-                list(model.components),
+                self._members,
                 (count(n, "n", 0),),
                 generator(rng),
             )

@@ -12,6 +12,7 @@ from infogeo._blas import one_blas_thread
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, check_choice, count, positive_number, real_parameter
 from infogeo._iteration import Step, iterate
+from infogeo._variants import core
 from infogeo.families.domains import NON_NEGATIVE
 from infogeo.log_sum_exp import log_softmax
 
@@ -71,7 +72,7 @@ class Perceptron:
         """The inputs of each layer, and the log-probabilities of the classes."""
         inputs = [_with_ones(X)]
         for weights in self.weights[:-1]:
-            inputs.append(_with_ones(np.tanh(inputs[-1] @ weights)))
+            inputs.append(_with_ones(core.batches.tanh(inputs[-1] @ weights)))
         return inputs, log_softmax(inputs[-1] @ self.weights[-1], -1)
 
     def logits(self, X: Array) -> Array:
@@ -80,7 +81,7 @@ class Perceptron:
         def work(block: slice) -> tuple[()]:
             sums = _with_ones(X[block]) @ self.weights[0]
             for weights in self.weights[1:]:  # a column of ones would copy every layer
-                sums = np.tanh(sums, out=sums) @ weights[:-1]
+                sums = core.batches.tanh(sums, overwrite=True) @ weights[:-1]
                 sums += weights[-1]
             result[block] = sums
             return ()
