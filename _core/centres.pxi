@@ -263,11 +263,12 @@ def sum_by_label(
     const cython.floating[:, ::1] rows, const real[::1] weights, const int64_t[::1] labels,
     Py_ssize_t k,
 ):
-    """The weighted sum of the rows with each label."""
+    """The weight of the rows with each label, and their weighted sum."""
     cdef Py_ssize_t i, j, n = rows.shape[0], d = rows.shape[1]
     require_shapes(weights.shape[0] == labels.shape[0] == n and d > 0)
-    cdef ndarray result = np.zeros((k, d))
-    cdef real* sums = <real*>PyArray_DATA(result)
+    result = np.zeros(k), np.zeros((k, d))
+    cdef real* counts = <real*>PyArray_DATA(result[0])
+    cdef real* sums = <real*>PyArray_DATA(result[1])
     cdef real* own
     cdef const cython.floating* row
     cdef real weight
@@ -275,6 +276,7 @@ def sum_by_label(
         for i in range(n):
             if 0 <= labels[i] < k:
                 own, row, weight = sums + labels[i] * d, &rows[i, 0], weights[i]
+                counts[labels[i]] += weight
                 for j in range(d):
                     own[j] += weight * row[j]
     return result
@@ -294,4 +296,4 @@ def sparse_sum_by_label(rows, const real[::1] weights, const int64_t[::1] labels
             for i in range(max(starts[row], 0), min(starts[row + 1], count)):
                 if 0 <= labels[row] < k and 0 <= columns[i] < sums.shape[1]:
                     sums[labels[row], columns[i]] += weights[row] * entries[i]
-    return result
+    return np.bincount(labels, weights, k), result

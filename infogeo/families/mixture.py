@@ -80,11 +80,12 @@ def sample_mixture(
     weights: Array, members: list[Any], shape: Shape, rng: np.random.Generator
 ) -> Array:
     chosen = draw(weights, shape, rng)
-    parts = [m._sample((np.count_nonzero(chosen == i),), rng) for i, m in enumerate(members)]
-    x = np.empty(shape + members[0].event_shape, np.result_type(*parts))
-    for i, part in enumerate(parts):
-        x[chosen == i] = part
-    return x
+    places = [np.flatnonzero(chosen == i) for i in range(len(members))]
+    parts = [m._sample_in_blocks(own.shape, rng) for m, own in zip(members, places, strict=True)]
+    x = np.empty((np.size(chosen), *members[0].event_shape), np.result_type(*parts))
+    for own, part in zip(places, parts, strict=True):
+        x[own] = part
+    return x.reshape(shape + x.shape[1:])
 
 
 class Mixture(DuallyFlat):

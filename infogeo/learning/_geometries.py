@@ -79,7 +79,7 @@ class Geometry(ABC):
     def misfits(self, rows: Any, centres: Array, labels: Array) -> Array:
         """The divergence of each of a block's rows from its own centre."""
         if isinstance(rows, np.ndarray):
-            return self.divergence(rows, centres[labels] if len(centres) > 1 else centres)
+            return self.divergence(rows, centres.take(labels, 0) if len(centres) > 1 else centres)
         # Only the non-zeros change what a row of zeros would have.
         counts, zero = np.diff(rows.indptr), np.zeros(1)
         met = centres.take(np.repeat(labels * rows.shape[1], counts) + rows.indices)[:, None]

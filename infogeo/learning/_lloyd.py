@@ -41,7 +41,7 @@ def _best(rows: Any, slopes: Array, offsets: Array) -> tuple[Array, Array]:
     return core.batches.best_rows(scores(rows, slopes, offsets))
 
 
-def _sums(rows: Any, weights: Array, labels: Array, k: int) -> Array:
+def _sums(rows: Any, weights: Array, labels: Array, k: int) -> tuple[Array, Array]:
     if isinstance(rows, np.ndarray):
         return core.batches.sum_by_label(rows, weights, labels, k)
     return core.batches.sparse_sum_by_label(rows, weights, labels, k)
@@ -147,8 +147,8 @@ class Lloyd:
 
         def work(block: slice) -> tuple[float, Array, Array]:
             rows, weights = self.geometry.block(block), np.ascontiguousarray(self.weights[block])
-            gain, labels = (label(rows, block)[0] * weights).sum(), self.labels[block]
-            return gain, np.bincount(labels, weights, self.k), _sums(rows, weights, labels, self.k)
+            gain = core.batches.dot_rows(label(rows, block)[:1], weights)[0]
+            return gain, *_sums(rows, weights, self.labels[block], self.k)
 
         return over_blocks(work, len(self.weights), block_rows(self.geometry, self.k))
 

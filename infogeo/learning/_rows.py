@@ -10,6 +10,7 @@ from scipy import sparse
 from infogeo._blocks import over_blocks
 from infogeo._checks import Array, as_real
 from infogeo._foreign import is_lazy
+from infogeo._variants import core
 from infogeo.families.accumulator import constant
 from infogeo.families.domains import NON_NEGATIVE, REAL
 
@@ -126,8 +127,9 @@ def _outermost(parts: list[Array]) -> Array:
 def _farthest(rows: Rows, centre: Array) -> Array:
     def in_part(x: Array, weights: Array, start: int) -> Array:
         def in_block(block: slice) -> Array:
-            gaps = (x[block] - centre).reshape(block.stop - block.start, -1)
-            lengths = np.fmax(np.einsum("ij,ij->i", gaps, gaps) * (weights[block] > 0), 0)
+            flat = x[block].reshape(block.stop - block.start, -1)
+            lengths = core.batches.squared_gap.summed(flat, centre.ravel())
+            lengths = np.fmax(lengths * (weights[block] > 0), 0)
             return _outermost([np.stack([lengths, start + np.arange(block.start, block.stop)])])
 
         return over_blocks(in_block, len(x), (1 << 18) // centre.size + 1, _outermost)
