@@ -6,12 +6,13 @@ import numpy as np
 
 from infogeo._arithmetic import dot
 from infogeo._blas import one_blas_thread
+from infogeo._blocks import over_blocks
 from infogeo._checks import Array
 from infogeo._iteration import iterate
 from infogeo._variants import core
 from infogeo.divergences._rows import as_dense
 from infogeo.learning._geometries import Geometry, scores
-from infogeo.learning._lloyd import Lloyd, linear_form, misfits
+from infogeo.learning._lloyd import Lloyd, block_rows, linear_form, misfits
 
 
 def seed(
@@ -81,8 +82,14 @@ def _from_seeds(lloyd: Lloyd, from_mean: Array) -> Callable[[Array], Array]:
             forms = np.ones((len(rows), len(columns)))
             forms[:, :-2], forms[:, -2] = slopes, offsets
             return np.asarray(forms @ columns)
-        table = scores(geometry.rows, slopes, offsets)
-        return np.subtract(from_mean, table, out=table)
+        table = np.empty((len(rows), len(from_mean)))
+
+        def work(block: slice) -> tuple[()]:
+            table[:, block] = from_mean[block] - scores(geometry.block(block), slopes, offsets)
+            return ()
+
+        over_blocks(work, len(from_mean), block_rows(geometry, len(rows)))
+        return table
 
     return distances
 
