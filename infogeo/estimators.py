@@ -422,7 +422,7 @@ class NaturalGradientClassifier(ClassifierMixin, _Estimator):
         """Train from new weights."""
         X, y = self._read_labelled(X, y, True)
         self._begin(X, y)
-        limits = {"name": type(self).__name__, "tol": self.tol, "max_iter": self.max_iter}
+        limits: Any = {"name": type(self).__name__, "tol": self.tol, "max_iter": self.max_iter}
         self.converged_ = self.network_.train(*self._encoded(X, y), self._settings, **limits)
         return self
 

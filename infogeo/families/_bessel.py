@@ -43,7 +43,8 @@ def _table(dim: int) -> Array:
     debye = _debye_polynomials() * (order / reach) ** np.maximum(powers - k, 0) * reach**-k
     limit = max(_DEBYE_FROM, math.sqrt(32 * (order + 1)))
     constant = core.batches.stirling(order) - math.log(2 * math.pi) / 2
-    return np.concatenate([[order, reach, limit, constant], series[::-1], debye.sum(axis=0)[::-1]])
+    numbers = np.array([order, reach, limit, constant])
+    return np.concatenate([numbers, series[::-1], debye.sum(axis=0)[::-1]])
 
 
 class Radial(Potential):

@@ -58,7 +58,7 @@ class _Shared(Domain):
         self.arc = arc
 
     def contains(self, x: Array) -> Array:
-        return np.isfinite(sum(self.arc._shared_logs(np.asarray(x, np.float64))))
+        return np.asarray(np.isfinite(sum(self.arc._shared_logs(np.asarray(x, np.float64)))))
 
     def contains_all(self, x: Array) -> bool:
         # Outside the support, a formula for the density may well be finite.

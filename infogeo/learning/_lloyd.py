@@ -175,7 +175,7 @@ class Lloyd:
         if empty.any() and objective not in self._restarts:
             self._restarts.add(objective)
             # They start again from the rows that are served worst.
-            terms, worst = self.worst(centres, empty.sum())
+            terms, worst = self.worst(centres, int(empty.sum()))
             # Where a cluster holds only repeats of a row, its centre is that row but for rounding.
             is_new = [not np.isclose(row, centres, 1e-12, 0).all(axis=1).any() for row in worst]
             worst = worst[(terms > 0) & is_new]
