@@ -117,12 +117,20 @@ cdef inline void clear_podium(Podium* podium) noexcept nogil:
         podium.top[i], podium.second[i], podium.best[i] = -INFINITY, -INFINITY, 0
 
 
-cdef inline void challenge(Podium* podium, const real* scores, int64_t label) noexcept nogil:
-    cdef Py_ssize_t i
+cdef inline void challenge(
+    Podium* podium, const real* restrict scores, int64_t first, int count
+) noexcept nogil:
+    """By a panel of centres. A constant count of them shares the loads and stores."""
+    cdef Py_ssize_t i, c
+    cdef real score, top, second
+    cdef int64_t best
     for i in range(WIDE):
-        podium.second[i] = larger(smaller(scores[i], podium.top[i]), podium.second[i])
-        podium.best[i] = label if scores[i] > podium.top[i] else podium.best[i]
-        podium.top[i] = larger(scores[i], podium.top[i])
+        top, second, best = podium.top[i], podium.second[i], podium.best[i]
+        for c in range(count):
+            score = scores[c * WIDE + i]
+            second = larger(smaller(score, top), second)
+            best, top = first + c if score > top else best, larger(score, top)
+        podium.top[i], podium.second[i], podium.best[i] = top, second, best
 
 
 cdef inline void award(
@@ -158,8 +166,11 @@ def best_centres(const real[:, ::1] rows, const real[:, ::1] slopes, const real[
             for j in range(0, k, 4):
                 prefetch(&ahead, 4 * WIDE * d // k)
                 score_four(columns, &slopes[j, 0], d, &offsets[j], d, k - j, four)
-                for c in range(min(k - j, 4)):
-                    challenge(&podium, four + c * WIDE, j + c)
+                if k - j >= 4:
+                    challenge(&podium, four, j, 4)
+                else:
+                    for c in range(k - j):
+                        challenge(&podium, four + c * WIDE, j + c, 1)
             award(&podium, n, &labels[first], &scores[0, first], &scores[1, first])
             first += n
     return result
@@ -181,7 +192,7 @@ def best_rows(const real[:, ::1] table):
             for j in range(table.shape[0]):
                 if n < WIDE:
                     memcpy(last, &table[j, first], n * sizeof(real))
-                challenge(&podium, &last[0] if n < WIDE else &table[j, first], j)
+                challenge(&podium, &last[0] if n < WIDE else &table[j, first], j, 1)
             award(&podium, n, &labels[first], &scores[0, first], &scores[1, first])
             first += n
     return result
@@ -252,11 +263,12 @@ def sum_by_label(
     const cython.floating[:, ::1] rows, const real[::1] weights, const int64_t[::1] labels,
     Py_ssize_t k,
 ):
-    """The weighted sum of the rows with each label."""
+    """The weight of the rows with each label, and their weighted sum."""
     cdef Py_ssize_t i, j, n = rows.shape[0], d = rows.shape[1]
     require_shapes(weights.shape[0] == labels.shape[0] == n and d > 0)
-    cdef ndarray result = np.zeros((k, d))
-    cdef real* sums = <real*>PyArray_DATA(result)
+    result = np.zeros(k), np.zeros((k, d))
+    cdef real* counts = <real*>PyArray_DATA(result[0])
+    cdef real* sums = <real*>PyArray_DATA(result[1])
     cdef real* own
     cdef const cython.floating* row
     cdef real weight
@@ -264,6 +276,7 @@ def sum_by_label(
         for i in range(n):
             if 0 <= labels[i] < k:
                 own, row, weight = sums + labels[i] * d, &rows[i, 0], weights[i]
+                counts[labels[i]] += weight
                 for j in range(d):
                     own[j] += weight * row[j]
     return result
@@ -283,4 +296,4 @@ def sparse_sum_by_label(rows, const real[::1] weights, const int64_t[::1] labels
             for i in range(max(starts[row], 0), min(starts[row + 1], count)):
                 if 0 <= labels[row] < k and 0 <= columns[i] < sums.shape[1]:
                     sums[labels[row], columns[i]] += weights[row] * entries[i]
-    return result
+    return np.bincount(labels, weights, k), result

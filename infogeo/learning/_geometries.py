@@ -79,7 +79,7 @@ class Geometry(ABC):
     def misfits(self, rows: Any, centres: Array, labels: Array) -> Array:
         """The divergence of each of a block's rows from its own centre."""
         if isinstance(rows, np.ndarray):
-            return self.divergence(rows, centres[labels] if len(centres) > 1 else centres)
+            return self.divergence(rows, centres.take(labels, 0) if len(centres) > 1 else centres)
         # Only the non-zeros change what a row of zeros would have.
         counts, zero = np.diff(rows.indptr), np.zeros(1)
         met = centres.take(np.repeat(labels * rows.shape[1], counts) + rows.indices)[:, None]
@@ -173,8 +173,11 @@ class Euclidean(Geometry):
         if isinstance(origin, np.ndarray):
             self.rows = self.rows - origin
         if exponent:
+            self.check()
             self.rows = self.rows.astype(np.float64)
-            np.ldexp(entries(self.rows), -exponent, out=entries(self.rows))
+            np.ldexp(values := entries(self.rows), -exponent, out=values)
+            if not _SQUARABLE.contains_all(values):
+                raise ValueError("X is too large beside the rows that the centres were fitted to.")
 
     def _choose_frame(self) -> Frame:
         """Far from the origin, products would cancel. Far from 1, they would leave the range."""
