@@ -66,6 +66,7 @@ modules = {
 }
 
 foreach variant, flags : variants
+  flags += '-DPANEL_SIDE=@0@'.format(variant == 'avx512' ? 4 : 2)  # see panels.pxi
   foreach pattern, recipe : modules
     name = pattern.format(variant)
     python.extension_module(
