@@ -10,6 +10,7 @@ import infogeo as ig
 from infogeo import families as f
 from infogeo import fisher_rao as fr
 from infogeo.fisher_rao._chains import ChainPaths
+from infogeo.fisher_rao._lift import NormalPaths
 
 HAN_PARK = f.MultivariateNormal(
     mean=[[0, 0], [1, 1]], covariance=np.eye(2) * [[[1, 0.1]], [[0.1, 1]]]
@@ -235,6 +236,22 @@ def test_many_points_on_a_few_paths(rng):
     roots = np.sin((1 - t) * angles) * np.sqrt(p) + np.sin(t * angles) * np.sqrt(q)
     found = fr.geodesic(*f.Categorical(probabilities=[p, q]), t[..., 0])
     assert_allclose(found.probabilities, (roots / np.sin(angles)) ** 2, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("pair", "kind"),
+    [
+        (f.Beta(a=[5e5, 4e7], b=[4e8, 5e5]), ChainPaths),
+        (f.MultivariateNormal(mean=[[0, 0], [3000, 4000]], covariance=np.eye(2)), NormalPaths),
+    ],
+)
+def test_more_points_do_not_repeat_the_search_for_a_path(pair, kind, monkeypatch):
+    made, make, t = [], kind.__init__, np.linspace(0, 1, 21)
+    monkeypatch.setattr(kind, "__init__", lambda *given: made.append(make(*given)))
+    monkeypatch.setattr(fr.rao, "_BLOCK", 8)
+    found = fr.geodesic(*pair, t)
+    assert 1 <= len(made) <= 2
+    assert_allclose(fr.distance(pair[0], found[3::7]) / fr.distance(*pair), t[3::7], 1e-6)
 
 
 def test_information_in_each_kind_of_coordinates():

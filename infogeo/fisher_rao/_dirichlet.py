@@ -6,7 +6,7 @@ energy of a path is convex. Newton's method finds its least, and the degree is d
 energies agree. Arrays have the axes (pair, coordinate, node), and the total is the last coordinate.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -152,19 +152,22 @@ class DirichletPaths(Paths):
             lengths[sharp] = self._chains(sharp).lengths()
         return lengths
 
-    def at(self, pairs: Array, t: Array) -> Any:
+    @cached_property
+    def _curves(self) -> tuple[Array, Array, Any]:
         _, series, sharp = self._fit(_TRACED)
+        return series, sharp, self._chains(sharp) if len(sharp) else None
+
+    def at(self, pairs: Array, t: Array) -> Any:
+        series, sharp, chains = self._curves
         logs = _matrices.apply(series[pairs], legendre.legvander(2 * t - 1, _DEGREES[-1]))
         found = self.p.concentration[pairs] * np.exp(logs)
         if (own := np.isin(pairs, sharp)).any():
-            found[own] = (
-                self._chains(sharp).at(sharp.searchsorted(pairs[own]), t[own]).concentration
-            )
+            found[own] = chains.at(sharp.searchsorted(pairs[own]), t[own]).concentration
         return self.p._with(concentration=found)
 
     def velocities(self) -> Array:
-        _, series, sharp = self._fit(_TRACED)
+        series, sharp, chains = self._curves
         found = self.p.concentration * legendre.legval(-1, legendre.legder(series.T, scl=2)).T
         if len(sharp):
-            found[sharp] = self._chains(sharp).velocities()
+            found[sharp] = chains.velocities()
         return found

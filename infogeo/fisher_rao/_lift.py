@@ -130,12 +130,16 @@ class NormalPaths(Paths):
         up, down = first * rising[:, None], last * falling[:, None]
         return up @ first.mT + down @ last.mT, _matrices.apply(up + down, middle)
 
+    @cached_property
+    def _reversed(self) -> NormalPaths:
+        return NormalPaths(self.q, self.p)
+
     def at(self, pairs: Array, t: Array) -> Any:
         # Far along a long path the precision would cancel, so that part comes from the other end.
         is_late = (t > 0.5) & (t * self.shortest[0][pairs, 0] > _LONGEST)
         found = self._from_start(pairs, np.where(is_late, 0, t))
         if is_late.any():
-            back = NormalPaths(self.q, self.p)._from_start(pairs, np.where(is_late, 1 - t, 0))
+            back = self._reversed._from_start(pairs, np.where(is_late, 1 - t, 0))
             return back._where(is_late, found)
         return found
 

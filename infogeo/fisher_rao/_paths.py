@@ -24,7 +24,10 @@ class Paths(ABC):
 
     @abstractmethod
     def at(self, pairs: Array, t: Array) -> Any:
-        """For each i, the member a fraction t[i] of the way along the path numbered pairs[i]."""
+        """For each i, the member a fraction t[i] of the way along the path numbered pairs[i].
+
+        It may be called many times, so what is costly to find is kept.
+        """
 
     def velocities(self) -> Array:
         """At the start. This form is for a family of one parameter."""
