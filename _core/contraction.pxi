@@ -188,7 +188,8 @@ def sum_products(table, factors, tuple axes, bint overwrite=False):
     # Short axes merge into one run if all that is small enough is spread over them.
     cdef int start = long_run_start(table) if table.size else -1
     small = prod(shape[:start]) // 8 if start > 0 else 0
-    if start > 0 and max([prod(x.shape[:start]) for x in factors], default=0) <= small:
+    spread = [prod(x.shape[:start]) for x in factors if prod(x.shape[start:]) > 1] if small else []
+    if small and max(spread, default=0) <= small:
         if axes and prod(kept[:start]) <= small:
             later = tuple([axis for axis in axes if axis >= start])
             kept[start:] = shape[start:]
