@@ -126,7 +126,7 @@ def cramer_rao_bound(
     blind = is_null & (np.abs(parts) > 1e-6 * np.linalg.norm(parts, axis=-1, keepdims=True))
     if blind.any():
         *batch, _, column = np.argwhere(blind)[0].tolist()
-        way = np.broadcast_to(vectors * units.mT, (*blind.shape[:-2], *matrix.shape[-2:]))
+        way: Array = np.broadcast_to(vectors * units.mT, (*blind.shape[:-2], *matrix.shape[-2:]))
         direction = way[*batch, :, column] / np.abs(way[*batch, :, column]).max()
         raise ValueError(
             f"The information is singular along {direction}, to 11 digits, so nothing that changes "
