@@ -39,7 +39,8 @@ def safe_steps(function: Callable[[Array], Array], x: Array, most: Any = np.inf)
     That is at most a fifth of the distance to the nearest singularity, whatever the units.
     Steps are powers of two, so that adding them is nearly always exact.
     """
-    steps = np.minimum(np.exp2(np.floor(np.log2(np.maximum(np.abs(x), 1)))), most)
+    octaves = np.log2(np.maximum(np.abs(x), 1))
+    steps = np.minimum(np.exp2(np.floor(octaves)), most)
     pending, step, values = np.arange(len(x)), steps, function(x)
     while len(pending):
         bends = [second_differences(function, x, step / part, values) for part in (1, 2, 4)]

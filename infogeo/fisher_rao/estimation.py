@@ -125,9 +125,10 @@ def cramer_rao_bound(
     parts, is_null = np.atleast_2d(rows) * units @ vectors, values[..., None, :] < 1e-11
     blind = is_null & (np.abs(parts) > 1e-6 * np.linalg.norm(parts, axis=-1, keepdims=True))
     if blind.any():
-        *batch, _, column = np.argwhere(blind)[0].tolist()
-        way: Array = np.broadcast_to(vectors * units.mT, (*blind.shape[:-2], *matrix.shape[-2:]))
-        direction = way[*batch, :, column] / np.abs(way[*batch, :, column]).max()
+        place = np.argwhere(blind)[0]
+        way = np.broadcast_to(vectors * units.mT, (*blind.shape[:-2], *matrix.shape[-2:]))
+        direction = way[tuple(place[:-2])][:, place[-1]]
+        direction = direction / np.abs(direction).max()
         raise ValueError(
             f"The information is singular along {direction}, to 11 digits, so nothing that changes "
             "that way has an unbiased estimator. Pass the jacobian of functions that do not."
